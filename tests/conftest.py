@@ -1,0 +1,71 @@
+import os
+import shutil
+import sys
+
+import filelock
+import hypothesis
+import pytest
+
+from environments import ROOT
+from support.projects import Project
+from support.shell import run
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """A folder that all of pytest-xdist's workers see."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _cache(shared):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TF_BUILD_EXT_CACHE_DIR", str(shared / "cache"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def once(shared):
+    """Fill a folder once for all workers, and return it."""
+
+    def make(name, fill):
+        folder, done = shared / name, shared / f"{name}.done"
+        with filelock.FileLock(shared / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                fill(folder)
+                done.touch()
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def checkout(once):
+    """A git repository with the plugin as it stands in the working tree."""
+
+    def fill(folder):
+        shutil.copytree(ROOT / "tf_build_ext", folder / "tf_build_ext")
+        for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE", ".gitignore"):
+            shutil.copy(ROOT / name, folder)
+        author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+        for arguments in (["init"], ["add", "."], [*author, "commit", "-m", "plugin"]):
+            run("git", *arguments, cwd=folder)
+
+    return once("checkout", fill)
+
+
+@pytest.fixture(scope="session")
+def wheelhouse(once, checkout):
+    """Wheels of the plugin, its dependencies and pybind11."""
+    command = (sys.executable, "-m", "pip", "wheel", checkout, "pybind11", "--wheel-dir")
+    return once("wheelhouse", lambda folder: run(*command, folder))
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project.new(tmp_path / "project")

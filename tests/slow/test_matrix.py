@@ -1,0 +1,64 @@
+"""Each supported TensorFlow, setuptools, CUDA and compiler: `python tools/dev.py matrix`."""
+
+import re
+
+import pytest
+
+import environments
+from support import binaries
+from support.projects import PROJECTS, Project
+from support.venvs import Venv
+
+ROWS = [
+    # TensorFlow, its distribution, setuptools, CUDA, compiler
+    ("2.15", "tensorflow", "oldest", 12, "g++"),
+    ("2.16", "tensorflow", "newest", 12, "g++"),
+    ("2.17", "tensorflow", "newest", 12, "g++"),
+    ("2.18", "tensorflow", "newest", 12, "g++"),
+    ("2.19", "tensorflow", "oldest", 12, "clang++"),
+    ("2.20", "tensorflow", "newest", 12, "g++"),
+    ("2.21", "tensorflow", "newest", 13, "g++"),
+    ("2.22", "tensorflow", "oldest", 12, "g++"),
+    ("2.22", "tensorflow", "newest", 13, "clang++"),
+    ("2.22", "tensorflow-cpu", "newest", None, "g++"),
+]
+SETUPTOOLS = {"oldest": "setuptools==70.1.0", "newest": "setuptools"}
+
+
+def toolkit(major):
+    if major == 13:
+        return binaries.CUDA13
+    packages = ("cuda-nvcc-tools", "cuda-nvcc-impl", "cuda-cudart-dev", "libcufft-dev")
+    return environments.conda("cuda12", *packages, "cuda-version=12.9")
+
+
+def compiler(name):
+    return environments.conda("clang", "clangxx=18") / "bin/clang++" if name == "clang++" else name
+
+
+@pytest.mark.parametrize(("version", "distribution", "setuptools", "cuda", "cxx"), ROWS)
+def test_row(tmp_path, wheelhouse, version, distribution, setuptools, cuda, cxx):
+    venv = Venv(tmp_path / "venv", version, distribution)
+    venv.uv_install(*wheelhouse.glob("tf_build_ext-*.whl"), SETUPTOOLS[setuptools], "pytest")
+    env = {"CXX": compiler(cxx), "WITH_HELPER": 1, "TF_CUDA_COMPUTE_CAPABILITIES": "8.0"}
+    if cuda:
+        env |= {"CUDA_HOME": toolkit(cuda), "TF_NEED_CUDA": 1}
+    zero_out = Project.copy(environments.ROOT / "examples/zero_out", tmp_path / "zero_out")
+    fft = Project.copy(PROJECTS / "fft", tmp_path / "fft")
+
+    log = venv.install(wheelhouse, "--no-build-isolation", zero_out.root, env=env)
+    log += venv.install(wheelhouse, "--no-build-isolation", "-e", fft.root, env=env)
+
+    assert not re.findall(r".*\bwarning(?: #[\w-]+)?: .*", log)
+    assert fft.library("fft/_ops")["tensorflow"]["version"].startswith(f"{version}.")
+    if cuda:
+        library = fft.root / "fft/_ops.so"
+        assert binaries.device_code(library) == {"sm_80"}
+        assert f"cufftPlan1d@libcufft.so.{cuda - 1}" in binaries.imported(library)
+    output = venv.run(f"""
+        import pytest, sys
+        from fft import _ops
+        print("sum", _ops.dc_term([1 + 0j, 2 + 0j]).numpy().real)
+        sys.exit(pytest.main(["-q", {str(zero_out.root / "tests")!r}]))
+    """)
+    assert "sum 3.0" in output

@@ -1,0 +1,98 @@
+"""Small projects to build."""
+
+import json
+import re
+import shutil
+import sys
+import textwrap
+from pathlib import Path
+
+from environments import ROOT
+
+from .shell import run
+
+PROJECTS = ROOT / "tests/projects"
+PYPROJECT = """\
+[build-system]
+requires = ["tf-build-ext"]
+build-backend = "tf_build_ext.backend"
+
+[project]
+name = "demo"
+version = "1.0"
+"""
+
+
+def quick_op(name="Answer", value="42", before=""):
+    """Return the source of a real op that outputs `value`. It compiles in a tenth of a second."""
+    header = (PROJECTS / "quick_op.h").read_text()
+    return f'{header}\n{before}\nQUICK_OP("{name}", {value});\n'
+
+
+class Project:
+    """A folder with a setup.py. By default it builds the op Answer as demo._ops."""
+
+    def __init__(self, root):
+        self.root = Path(root)
+
+    @classmethod
+    def new(cls, root):
+        project = cls(root)
+        project.write("pyproject.toml", PYPROJECT)
+        project.write("demo/__init__.py", "")
+        project.write("op.cc", quick_op())
+        project.declare()
+        return project
+
+    @classmethod
+    def copy(cls, source, root):
+        junk = shutil.ignore_patterns("build", "*.egg-info", "_ops*", "*.so", "__pycache__")
+        return cls(shutil.copytree(source, root, ignore=junk))
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+        return path
+
+    def declare(self, sources=("op.cc",), **options):
+        self.setup(f"[TFExtension('demo._ops', {list(sources)!r}, **{options!r})]")
+
+    def setup(self, extensions, arguments="packages=['demo']", before=""):
+        self.write(
+            "setup.py",
+            "from setuptools import Extension, find_packages, setup\n"
+            "from tf_build_ext import TFBuildExt, TFExtension\n"
+            f"{textwrap.dedent(before)}\nsetup(ext_modules={extensions}, {arguments})\n",
+        )
+
+    def run_setup(self, *arguments, python=sys.executable, **options):
+        return run(python, "setup.py", *arguments, cwd=self.root, **options)
+
+    def build(self, *arguments, **options):
+        return self.run_setup("build_ext", "--inplace", *arguments, **options)
+
+    def package(self, kind="wheel", **options):
+        """Build a wheel or an sdist with the tests' own packages, and return it."""
+        shutil.rmtree(self.root / "dist", ignore_errors=True)
+        command = (sys.executable, "-m", "build", "--no-isolation", "--skip-dependency-check")
+        self.log = run(*command, f"--{kind}", cwd=self.root, **options)
+        (made,) = (self.root / "dist").iterdir()
+        return made
+
+    def python(self, code, python=sys.executable, **options):
+        return run(python, "-c", textwrap.dedent(code), cwd=self.root, **options)
+
+    def answer(self, library="demo/_ops.so"):
+        """Return the value of the library's quick op, without the seconds that TensorFlow takes."""
+        strings = (self.root / library).read_bytes()
+        return int(re.search(rb"answer=(\d+)", strings)[1])
+
+    def library(self, package="demo/_ops"):
+        """Return the manifest's entry for the main library."""
+        return json.loads((self.root / package / "manifest.json").read_text())["libraries"][0]
+
+
+def compiled(log):
+    """Return the sources that a build compiled."""
+    return sorted(re.findall(r"\] compiling (.+?)(?: with nvcc)?$", log, re.MULTILINE))

@@ -1,0 +1,28 @@
+"""Build TensorFlow custom ops, C++ and CUDA, with setuptools."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+from ._errors import BuildError
+
+if TYPE_CHECKING:
+    from ._setuptools.build_ext import TFBuildExt
+    from ._setuptools.extension import TFExtension
+
+__all__ = ["BuildError", "TFBuildExt", "TFExtension"]
+
+# setuptools imports this package for every project it builds, so the names load on first use.
+_MODULES = {"TFBuildExt": "._setuptools.build_ext", "TFExtension": "._setuptools.extension"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(_MODULES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

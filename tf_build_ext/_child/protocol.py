@@ -1,0 +1,38 @@
+"""What the scripts share: how they report, and how they import TensorFlow."""
+
+import importlib
+import importlib.util
+import json
+import os
+import sys
+from typing import Any
+
+PREFIX = "tf-build-ext report: "
+
+
+def request() -> Any:
+    return json.loads(sys.argv[1])
+
+
+def report(**values: object) -> None:
+    print("\n" + PREFIX + json.dumps(values), flush=True)
+
+
+def finish(**values: object) -> None:
+    """Report and leave at once: shutting TensorFlow down takes a fifth of the whole run."""
+    report(**values)
+    os._exit(0)
+
+
+def import_tensorflow(light: bool, *names: str) -> "list[Any]":
+    """Return these submodules of tensorflow.
+
+    The light way does not run the package's __init__, which imports the whole Python API.
+    """
+    spec = importlib.util.find_spec("tensorflow")
+    if light and spec is not None:
+        sys.modules["tensorflow"] = importlib.util.module_from_spec(spec)
+    # Without errors_impl, a failed call into the C API aborts the process.
+    for name in ("python.pywrap_tensorflow", "python.framework.errors_impl"):
+        importlib.import_module("tensorflow." + name)
+    return [importlib.import_module("tensorflow." + name) for name in names]

@@ -1,0 +1,70 @@
+"""A validated description of one extension."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Literal
+
+from .architectures import ArchitectureChoice
+
+Language = Literal["c", "c++", "cuda"]
+CudaMode = Literal["auto", "required", "off"]
+
+# .cu.cc comes before .cc, which it also ends with.
+SUFFIXES: dict[str, Language] = {
+    ".cu.cc": "cuda",
+    ".cu": "cuda",
+    ".cc": "c++",
+    ".cpp": "c++",
+    ".cxx": "c++",
+    ".c": "c",
+}
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl")
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str  # as declared: absolute, or relative to the project
+    language: Language
+
+    @property
+    def name(self) -> str:
+        return PurePath(self.path).name
+
+
+@dataclass(frozen=True)
+class Spec:
+    """The fields are named after the keywords of TFExtension."""
+
+    name: str
+    sources: tuple[Source, ...]
+    include_dirs: tuple[str, ...] = ()
+    define_macros: tuple[tuple[str, str | None], ...] = ()
+    undef_macros: tuple[str, ...] = ()
+    library_dirs: tuple[str, ...] = ()
+    libraries: tuple[str, ...] = ()
+    runtime_library_dirs: tuple[str, ...] = ()
+    extra_objects: tuple[str, ...] = ()
+    extra_compile_args: tuple[str, ...] = ()
+    extra_link_args: tuple[str, ...] = ()
+    export_symbols: tuple[str, ...] = ()
+    depends: tuple[str, ...] = ()
+    optional: bool = False
+    extra_nvcc_args: tuple[str, ...] = ()
+    cuda: CudaMode = "auto"
+    cuda_libraries: tuple[str, ...] = ()
+    cuda_archs: ArchitectureChoice | None = None
+    rdc: bool = False
+    pybind11: bool = False
+
+    @property
+    def basename(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    @property
+    def wants_cuda(self) -> bool:
+        """Whether the extension has anything to build for a GPU."""
+        if self.cuda != "auto":
+            return self.cuda == "required"
+        return bool(self.cuda_libraries) or any(s.language == "cuda" for s in self.sources)

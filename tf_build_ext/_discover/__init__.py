@@ -1,0 +1,1 @@
+"""Stage 2: find TensorFlow, the host compiler and CUDA."""

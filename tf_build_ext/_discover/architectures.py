@@ -1,0 +1,60 @@
+"""Choose the GPU architectures to compile for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._declare.architectures import Architecture, merge
+from .._declare.settings import Settings
+from .._declare.spec import Spec
+from .._errors import BuildError
+from .._loader import visible_gpus
+from .._toolchain import TensorFlow, Toolkit, dotted
+
+
+def choose_architectures(
+    spec: Spec, settings: Settings, tensorflow: TensorFlow, toolkit: Toolkit
+) -> tuple[Architecture, ...]:
+    if not any(source.language == "cuda" for source in spec.sources):
+        return ()
+    choice = settings.architectures or spec.cuda_archs
+    if choice is None:
+        gpus = [] if settings.publish else visible_gpus(settings.environ)
+        return (
+            nearest_supported(gpus, toolkit.capabilities)
+            or nearest_supported(tensorflow.capabilities, toolkit.capabilities)
+            or (Architecture(toolkit.capabilities[0], ptx=True),)
+        )
+
+    known = f"This nvcc knows {', '.join(f'sm_{each}' for each in toolkit.capabilities)}."
+    for architecture in choice.listed:
+        if architecture.capability not in toolkit.capabilities:
+            raise BuildError(
+                f"{spec.name}: nvcc {dotted(toolkit.version)} does not know the architecture "
+                f"sm_{architecture.code}.",
+                f"{known} Change cuda_archs or TF_CUDA_COMPUTE_CAPABILITIES, or use another nvcc.",
+            )
+    if not choice.native:
+        return choice.listed
+    native = nearest_supported(visible_gpus(settings.environ), toolkit.capabilities)
+    if not native:
+        raise BuildError(
+            f'{spec.name}: the architecture "native" needs a GPU that nvcc supports, and '
+            "nvidia-smi shows none.",
+            f"Name the architectures in TF_CUDA_COMPUTE_CAPABILITIES. {known}",
+        )
+    return merge([*choice.listed, *native])
+
+
+def nearest_supported(wanted: Sequence[int], supported: Sequence[int]) -> tuple[Architecture, ...]:
+    """Cover the wanted capabilities as far as an nvcc can, with PTX for the newest."""
+    chosen = []
+    for capability in wanted:
+        if older := [each for each in supported if each <= capability]:
+            chosen.append(Architecture(max(older), ptx=max(older) // 10 != capability // 10))
+        elif min(supported) // 10 == capability // 10:
+            # Code for 7.0 also served 7.5, where CUDA 13 starts.
+            chosen.append(Architecture(min(supported)))
+    if chosen:
+        chosen.append(Architecture(max(chosen).capability, ptx=True))
+    return merge(chosen)

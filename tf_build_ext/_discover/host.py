@@ -1,0 +1,61 @@
+"""Find the host compiler."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+
+from .._declare.settings import Settings
+from .._digest import digest
+from .._errors import BuildError
+from .._files import signature
+from .._process import checked
+from .._toolchain import HostCompiler
+
+_REMEDY = "Install g++ (on Debian and Ubuntu: apt install g++), or set CXX to a g++ or clang++."
+_VERSION_MACROS = {
+    # clang defines GCC's macros too, so it comes first.
+    "clang": ("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
+    "gcc": ("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
+}
+
+
+def find_host_compiler(settings: Settings) -> HostCompiler:
+    cxx = _resolve("CXX", settings.cxx, settings) if settings.cxx else _default(settings)
+    # A C++ driver compiles C too, and then the two cannot disagree.
+    cc = _resolve("CC", settings.cc, settings) if settings.cc else cxx
+    predefined = checked([*cxx, "-dM", "-E", "-x", "c++", os.devnull], settings.environ, _REMEDY)
+    macros = dict(re.findall(r"^#define (\w+) (.*)$", predefined, re.MULTILINE))
+    for family, names in _VERSION_MACROS.items():
+        if names[0] in macros:
+            programs = [shutil.which(word, path=settings.path) for word in (*cxx, *cc)]
+            return HostCompiler(
+                cxx=cxx,
+                cc=cc,
+                family=family,
+                version=tuple(int(macros[name]) for name in names),
+                fingerprint=digest(
+                    sorted(macros.items()),
+                    [signature(program) for program in programs if program],
+                    settings.implicit,
+                ),
+            )
+    raise BuildError(f"{cxx[0]} is neither GCC nor Clang.", _REMEDY)
+
+
+def _default(settings: Settings) -> tuple[str, ...]:
+    for name in ("g++", "clang++", "c++"):
+        if program := shutil.which(name, path=settings.path):
+            return (program,)
+    raise BuildError("No C++ compiler was found: PATH has no g++, clang++ or c++.", _REMEDY)
+
+
+def _resolve(variable: str, command: tuple[str, ...], settings: Settings) -> tuple[str, ...]:
+    program = shutil.which(command[0], path=settings.path)
+    if program is None:
+        raise BuildError(
+            f"{variable} names the compiler {command[0]}, which was not found.",
+            f"Install it, or unset {variable} to use the default compiler.",
+        )
+    return (os.path.abspath(program), *command[1:])

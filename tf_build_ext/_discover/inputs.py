@@ -1,0 +1,75 @@
+"""Find the files that an extension names."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+
+from .._declare.spec import Spec
+from .._errors import BuildError, suggest
+from .._toolchain import LinkInput, TensorFlow
+
+# Nothing refers to the object that registers an op, so a linker would leave it in its archive.
+# A thin archive does not show what its objects use.
+_MAY_REGISTER = re.compile(rb"^!<thin>|N10tensorflow|TF_Register")
+
+
+def check_files(spec: Spec, root: Path) -> None:
+    named = {
+        "the source": [source.path for source in spec.sources],
+        "the extra object": spec.extra_objects,
+        "the dependency": spec.depends,
+    }
+    for kind, paths in named.items():
+        for path in paths:
+            if not (root / path).is_file():
+                raise BuildError(f"{spec.name}: {kind} {path} does not exist.", _hint(root, path))
+
+
+def _hint(root: Path, path: str) -> str:
+    folder = (root / path).parent
+    siblings = os.listdir(folder) if folder.is_dir() else []
+    guess = suggest(Path(path).name, siblings)
+    return guess if guess.endswith("?") else f"Correct the path. Relative paths start at {root}."
+
+
+def find_link_inputs(spec: Spec, root: Path) -> Iterator[LinkInput]:
+    for name in spec.extra_objects:
+        yield LinkInput(os.path.join(os.curdir, name), root / name, _is_op_archive(root / name))
+    for name in spec.libraries:
+        files = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
+        candidates = (root / folder / file for folder in spec.library_dirs for file in files)
+        path = next((each for each in candidates if each.is_file()), None)
+        yield LinkInput(f"-l{name}", path, path is not None and _is_op_archive(path))
+
+
+def _is_op_archive(path: Path) -> bool:
+    return path.suffix == ".a" and _MAY_REGISTER.search(path.read_bytes()) is not None
+
+
+def find_pybind11_headers(spec: Spec, tensorflow: TensorFlow) -> tuple[Path, ...]:
+    """Return the folders of pybind11's headers and of the building Python's."""
+    if tensorflow.interpreter.tag != sys.implementation.cache_tag:
+        raise BuildError(
+            f"{spec.name} uses pybind11, so it is built for {sys.implementation.cache_tag}, but "
+            f"its TensorFlow belongs to {tensorflow.interpreter.tag}.",
+            "Run the build with the same Python version as TensorFlow's.",
+        )
+    try:
+        import pybind11
+    except ImportError:
+        raise BuildError(
+            f"{spec.name} has pybind11=True, and pybind11 is not installed.",
+            'Install it, or use build-backend = "tf_build_ext.backend", which asks for it.',
+        ) from None
+    python = Path(sysconfig.get_path("include"))
+    if not (python / "Python.h").is_file():
+        raise BuildError(
+            f"{spec.name} uses pybind11, and {python} has no Python.h.",
+            "Install Python's development files (on Debian and Ubuntu: apt install python3-dev).",
+        )
+    return Path(pybind11.get_include()), python

@@ -1,0 +1,57 @@
+"""How many compilers this machine, or this container, can run at once."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def affordable_jobs(bytes_per_job: int, system: Path = Path("/")) -> int:
+    """Return a job count within the cores and the free memory. `system` holds proc and sys."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    by_memory = (free // bytes_per_job for free in _free_memory(system))
+    return max(1, min([cores or 1, *_cpu_quotas(system), *by_memory]))
+
+
+def _cpu_quotas(system: Path) -> Iterator[int]:
+    for group in _control_groups(system, "cpu"):
+        numbers = _numbers(group / "cpu.max") or [
+            *_numbers(group / "cpu.cfs_quota_us"),
+            *_numbers(group / "cpu.cfs_period_us"),
+        ]
+        if len(numbers) == 2:  # no quota is written as "max" or -1
+            yield math.ceil(numbers[0] / numbers[1])
+
+
+def _free_memory(system: Path) -> Iterator[int]:
+    for kilobytes in re.findall(r"MemAvailable: +(\d+)", _read(system / "proc/meminfo")):
+        yield int(kilobytes) * 1024
+    for group in _control_groups(system, "memory"):
+        # Cached files count as used too, but the kernel gives them back.
+        used = re.findall(r"^(?:anon|total_rss) (\d+)", _read(group / "memory.stat"), re.MULTILINE)
+        for limit in _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes"):
+            yield limit - sum(map(int, used))
+
+
+def _control_groups(system: Path, controller: str) -> Iterator[Path]:
+    """Yield this process's group and those above it, for cgroup v1 and v2."""
+    for line in _read(system / "proc/self/cgroup").splitlines():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = Path(name.lstrip("/"))
+            for each in (group, *group.parents):
+                yield system / "sys/fs/cgroup" / controllers / each
+
+
+def _numbers(path: Path) -> list[int]:
+    return [int(word) for word in _read(path).split() if word.isdecimal()]
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text("utf-8", errors="replace")
+    except OSError:
+        return ""

@@ -1,0 +1,85 @@
+"""Ask an installed TensorFlow how to build against it."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from .. import _child
+from .._digest import digest
+from .._errors import BuildError
+from .._files import remember, signature
+from .._toolchain import Interpreter, TensorFlow
+
+_STAND_INS = Path(__file__).parents[1] / "_include" / "llvm_stand_ins"
+
+
+def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
+    """Describe the interpreter's TensorFlow. It is asked once for each installation."""
+    folder = interpreter.tensorflow_dir
+    assert folder is not None
+    files = [folder / "__init__.py", *sorted(folder.glob("libtensorflow_*"))]
+    fingerprint = digest(folder, [signature(file) for file in files])
+    script = Path(_child.__file__).with_name("describe.py").read_bytes()
+    told = remember(
+        cache / "tensorflow" / f"{digest(folder)}.json",
+        (fingerprint, script),
+        lambda: _ask(interpreter),
+    )
+    flags: list[str] = told["compile_flags"]
+    include_dirs = [Path(flag[2:]) for flag in flags if flag.startswith("-I")]
+    macros = [flag[2:].partition("=") for flag in flags if flag.startswith("-D")]
+    standards = [flag.partition("=")[2] for flag in flags if flag.lstrip("-").startswith("std=")]
+    cuda_version, capabilities = _cuda_config(include_dirs[0], told["is_cuda_build"])
+    if told["version"].startswith("2.19.") and cuda_version:
+        include_dirs.append(_STAND_INS)
+    framework = _framework(Path(told["library_dir"]), told["link_flags"])
+    cc = framework.with_name(framework.name.replace("_framework", "_cc"))
+    return TensorFlow(
+        interpreter=interpreter,
+        version=told["version"],
+        cxx11_abi=told["cxx11_abi"],
+        include_dirs=tuple(include_dirs),
+        macros=tuple((name, value if equals else None) for name, equals, value in macros),
+        standard=standards[-1] if standards else "c++14",
+        framework=framework,
+        cc=cc if cc.is_file() else None,
+        cuda_version=cuda_version,
+        capabilities=capabilities,
+        fingerprint=fingerprint,
+    )
+
+
+def _ask(interpreter: Interpreter) -> dict[str, Any]:
+    answer = _child.ask_tensorflow(interpreter.executable, interpreter.environ, "describe", {})
+    if "imported" not in answer.values:
+        raise BuildError(
+            f"The TensorFlow in {interpreter.tensorflow_dir} cannot be imported: "
+            f"Python {answer.result.ending}.\n{answer.result.tail(4)}",
+            f'Reinstall it, until `{interpreter.executable} -c "import tensorflow"` works.',
+        )
+    return answer.values
+
+
+def _framework(library_dir: Path, link_flags: list[str]) -> Path:
+    for flag in link_flags:
+        if flag.startswith("-l:") and (library_dir / flag[3:]).is_file():
+            return library_dir / flag[3:]
+    raise BuildError(
+        f"The TensorFlow in {library_dir} has no libtensorflow_framework to link against.",
+        "Use a Linux build of TensorFlow that is not monolithic, such as the one on PyPI.",
+    )
+
+
+def _cuda_config(
+    include_dir: Path, is_cuda_build: bool
+) -> tuple[tuple[int, int] | None, tuple[int, ...]]:
+    """Read the CUDA version and capabilities from the header: get_build_info() may lack them."""
+    header = include_dir / "third_party/gpus/cuda/cuda_config.h"
+    text = header.read_text("utf-8") if is_cuda_build and header.is_file() else ""
+    version = re.search(r'#define TF_CUDA_VERSION "(\d+)\.?(\d*)', text)
+    if version is None:
+        return None, ()
+    listed = "".join(re.findall(r"#define TF_CUDA_COMPUTE_CAPABILITIES(.*)", text))
+    return (int(version[1]), int(version[2] or 0)), tuple(map(int, re.findall(r"\d+", listed)))

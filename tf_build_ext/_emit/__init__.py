@@ -1,0 +1,1 @@
+"""Stage 6: put libraries, loader and manifest in place."""

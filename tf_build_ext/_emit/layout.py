@@ -1,0 +1,46 @@
+"""Which files an extension becomes, and whose they are.
+
+A `stem` is the path of the generated package, such as zero_out/_ops. Its libraries are beside it.
+"""
+
+from __future__ import annotations
+
+import glob
+import importlib.machinery
+from pathlib import Path
+
+from .._errors import BuildError
+from .._files import is_generated
+
+PACKAGE_FILES = ("__init__.py", "manifest.json")
+
+
+def main_library(stem: Path) -> Path:
+    return stem.with_name(f"{stem.name}.so")
+
+
+def generated_files(stem: Path) -> list[Path]:
+    """Return what earlier builds put here."""
+    libraries = stem.parent.glob(f"{glob.escape(stem.name)}.*")
+    package = stem.iterdir() if stem.is_dir() else ()
+    return sorted(path for path in (*libraries, *package) if is_generated(path))
+
+
+def check_free(name: str, stem: Path, *, in_place: bool) -> None:
+    """Refuse to hide or overwrite a file of the user's. `stem` is in the source tree."""
+    suffixes = {".py", ".pyi", *importlib.machinery.EXTENSION_SUFFIXES}
+    if not in_place:  # a library that the user built stays where it is
+        suffixes = {".py", ".pyi"}
+    rivals = [stem.with_name(stem.name + suffix) for suffix in sorted(suffixes)]
+    if stem.is_dir():
+        # Other files, such as the op's own sources, can share the folder.
+        rivals += [*stem.glob("*.py"), *stem.glob("__init__.*")]
+        rivals += [stem / file for file in PACKAGE_FILES]
+    elif in_place:
+        rivals.append(stem)
+    for path in rivals:
+        if path.exists() and not is_generated(path):
+            raise BuildError(
+                f"{name} would replace or hide {path}, which tf-build-ext did not write.",
+                "Move or delete that file, or give the extension another name.",
+            )

@@ -1,0 +1,51 @@
+"""Write the manifest. docs/manifest.md describes the format, which has to stay readable."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+
+from .._files import MARKER
+from .._loader import FORMAT
+from .._toolchain import dotted
+from .._verify.library import Verified
+from .._verify.load_check import cuda_library_dirs
+
+
+def render_manifest(libraries: Mapping[str, Verified], distribution: str, publish: bool) -> bytes:
+    """Describe the libraries of one extension, by file name, the preferred one first."""
+    spec = next(iter(libraries.values())).target.spec
+    manifest = {
+        "marker": MARKER,
+        "format": FORMAT,
+        "name": spec.name,
+        "distribution": distribution,
+        "wants_cuda": spec.wants_cuda,
+        "libraries": [_entry(file, library, publish) for file, library in libraries.items()],
+    }
+    return json.dumps(manifest, indent=2).encode() + b"\n"
+
+
+def _entry(file: str, library: Verified, publish: bool) -> dict[str, object]:
+    target, tensorflow = library.target, library.target.tensorflow
+    compilers = {"host": target.host.label}
+    cuda = None
+    if target.cuda is not None:
+        compilers["nvcc"] = dotted(target.cuda.toolkit.version)
+        names = [name for each in target.cuda.architectures for name in each.names]
+        cuda = {
+            "version": dotted(target.cuda.toolkit.version[:2]),
+            # A device link keeps no PTX.
+            "architectures": [n for n in names if n.startswith("sm_") or not target.spec.rdc],
+            "libraries": library.cuda_sonames,
+            "library_dirs": [] if publish else list(map(str, cuda_library_dirs(target))),
+        }
+    return {
+        "file": file,
+        "tensorflow": {"version": tensorflow.version, "cxx11_abi": tensorflow.cxx11_abi},
+        "python": tensorflow.interpreter.tag if target.spec.pybind11 else None,
+        "compilers": compilers,
+        "cuda": cuda,
+        "ops": library.contents["ops"],
+        "kernels": library.contents["kernels"],
+    }

@@ -1,0 +1,49 @@
+"""Put a built extension in place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from .. import _loader
+from .._errors import BuildError
+from .._files import MARKER, is_generated, write_files
+from .._verify.library import Verified
+from .layout import PACKAGE_FILES, generated_files
+
+
+def emit(stem: Path, libraries: Mapping[str, Verified], manifest: bytes, *, in_place: bool) -> None:
+    """Replace what an earlier build put at `stem`."""
+    files = {stem.with_name(file): each.path.read_bytes() for file, each in libraries.items()}
+    for path in files:
+        if in_place and path.exists() and not is_generated(path):
+            raise BuildError(
+                f"The build would replace {path}, which tf-build-ext did not write.",
+                "Move or delete that file.",
+            )
+    files[stem / "manifest.json"] = manifest
+    files[stem / "__init__.py"] = Path(_loader.__file__).read_bytes()
+    if in_place:
+        files |= _ignore(stem, [*PACKAGE_FILES, "__pycache__/"])
+        files |= _ignore(stem.parent, libraries)
+    outdated = [path for path in generated_files(stem) if path not in files]
+    write_files(files)
+    for path in outdated:
+        path.unlink(missing_ok=True)
+
+
+def remove(stem: Path) -> None:
+    for path in generated_files(stem):
+        path.unlink()
+
+
+def _ignore(folder: Path, names: Iterable[str]) -> dict[Path, bytes]:
+    """Return a .gitignore that hides these files and itself, unless the user has one there."""
+    path = folder / ".gitignore"
+    if path.exists() and not is_generated(path):
+        return {}
+    # Other extensions, and perhaps the user, have added lines.
+    lines = path.read_bytes().splitlines() if path.exists() else [f"# {MARKER}".encode()]
+    wanted = (f"/{name}".encode() for name in (".gitignore", *names))
+    lines += [line for line in wanted if line not in lines]
+    return {path: b"\n".join(lines) + b"\n"}

@@ -1,0 +1,22 @@
+"""The one exception for failures that the user can mend."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+class BuildError(Exception):
+    """A build cannot go on. The message gives the cause, then the remedy."""
+
+    __module__ = "tf_build_ext"
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause}\n{remedy}" if remedy else cause)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Return a remedy for a mistyped word: the nearest choice, or else all of them."""
+    known = sorted(choices)
+    nearest = difflib.get_close_matches(word, known, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."

@@ -1,0 +1,11 @@
+// A stand-in for the LLVM header: see SmallVector.h.
+#pragma once
+
+#include "absl/types/span.h"
+
+namespace llvm {
+
+template <typename T>
+using ArrayRef = absl::Span<const T>;
+
+}  // namespace llvm

@@ -1,0 +1,1 @@
+"""Stage 3: settings and toolchain become steps. Nothing here touches the machine."""

@@ -1,0 +1,126 @@
+"""Command lines for nvcc.
+
+nvcc splits its options at commas, and pastes them and its own location into shell commands
+unquoted. So it sees only plain words: any other word is escaped for the host compiler, and any
+other path is reached through a link or a one-line source in the build folder.
+"""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from .._declare.settings import Settings
+from .._declare.spec import Source
+from .._digest import digest
+from .._toolchain import Cuda, Target
+from .gnu import as_operand
+from .preprocessor import include_flags, macro_flags
+from .steps import GIGABYTE, Step, object_path
+
+_PLAIN = re.compile(r"[A-Za-z0-9_./=+:@-]+")
+
+
+def is_plain(word: str | Path) -> bool:
+    return _PLAIN.fullmatch(str(word)) is not None
+
+
+def compile_step(source: Source, target: Target, settings: Settings, folder: Path) -> Step:
+    assert target.cuda is not None
+    links: dict[Path, Path] = {}
+    files: dict[Path, str] = {}
+    operand = as_operand(source.path)
+    # nvcc also pastes the source's real path.
+    real = target.real_paths.get(source.path, settings.root / source.path)
+    if not (is_plain(real) and is_plain(operand)):
+        path = settings.root / source.path
+        wrapper = folder / "sources" / f"{digest(path)}.cu"
+        files[wrapper] = f"#include <{path}>\n" if '"' in str(path) else f'#include "{path}"\n'
+        operand = str(wrapper)
+    macros = macro_flags(target)
+    command = (
+        *_driver(target.cuda, folder, links),
+        f"-std={target.tensorflow.standard}",
+        *(["-g", "-G"] if settings.debug else ["-O2"]),
+        "--expt-relaxed-constexpr",
+        *(["-rdc=true"] if target.spec.rdc else []),
+        *filter(is_plain, macros),
+        *_for_host(flag for flag in macros if not is_plain(flag)),
+        *_for_host([*include_flags(target), *settings.cppflags]),
+        *settings.cudaflags,
+        *target.spec.extra_nvcc_args,
+        *("-x", "cu", "-c", operand),
+    )
+    output = object_path(folder, source.name, command, target)
+    depfile = output.with_suffix(".d")
+    return Step(
+        f"compiling {source.path} with nvcc",
+        (*command, "-MD", "-MF", str(depfile), "-o", str(output)),
+        output,
+        inputs=tuple(settings.root / path for path in (source.path, *target.spec.depends)),
+        depfile=depfile,
+        memory=2 * GIGABYTE,  # gpu_kernel_helper.h takes 1.8 GB
+        files=files,
+        links=links,
+    )
+
+
+def device_link_step(objects: Sequence[Path], target: Target, folder: Path) -> Step:
+    """Plan the link of relocatable device code, that of prebuilt inputs included."""
+    assert target.cuda is not None
+    links: dict[Path, Path] = {}
+    prebuilt = [
+        each.path for each in target.link_inputs if each.path and each.path.suffix in (".a", ".o")
+    ]
+    command = (
+        *_driver(target.cuda, folder, links),
+        "-dlink",
+        *map(str, objects),
+        *(str(_reach(path.parent, path.name, folder, links)) for path in prebuilt),
+        # The profile in NVIDIA's wheels names a lib64 that they do not have.
+        f"-L{_reach(target.cuda.runtime[0].parent, '', folder, links)}",
+    )
+    output = object_path(folder, "device_link", command, target)
+    return Step(
+        f"linking the device code of {target.spec.name}",
+        (*command, "-o", str(output)),
+        output,
+        inputs=(*objects, *prebuilt),
+        links=links,
+    )
+
+
+def _driver(cuda: Cuda, folder: Path, links: dict[Path, Path]) -> list[str]:
+    toolkit, host = cuda.toolkit, cuda.host_compiler
+    nvcc = (
+        toolkit.nvcc if is_plain(toolkit.root) else _reach(toolkit.root, "bin/nvcc", folder, links)
+    )
+    return [
+        str(nvcc),
+        *("-ccbin", str(_reach(host.parent, host.name, folder, links))),
+        *(
+            f"-gencode=arch=compute_{architecture.code},code={name}"
+            for architecture in cuda.architectures
+            for name in architecture.names
+        ),
+        "-Wno-deprecated-gpu-targets",
+        *_for_host(["-fPIC"]),
+    ]
+
+
+def _reach(base: Path, rest: str, folder: Path, links: dict[Path, Path]) -> Path:
+    """Return a plain path to base/rest, adding to `links` the link that it needs."""
+    if is_plain(base / rest):
+        return base / rest
+    if not is_plain(rest or "."):
+        base, rest = base / rest, ""
+    link = folder / "links" / (digest(base) + (base.suffix if is_plain(base.suffix) else ""))
+    links[link] = base
+    return link / rest
+
+
+def _for_host(words: Iterable[str]) -> list[str]:
+    escaped = (re.sub(r'([\\,"])', r"\\\1", shlex.quote(word)) for word in words)
+    return [part for word in escaped for part in ("-Xcompiler", word)]

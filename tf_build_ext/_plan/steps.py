@@ -1,0 +1,46 @@
+"""What a plan is made of."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .._digest import digest
+from .._toolchain import Target
+
+GIGABYTE = 1 << 30
+
+
+@dataclass(frozen=True)
+class Step:
+    """One command that makes one file. It runs in the project's folder."""
+
+    description: str
+    command: tuple[str, ...]
+    output: Path
+    inputs: tuple[Path, ...] = ()
+    depfile: Path | None = None  # where the command lists the headers that it read
+    memory: int = GIGABYTE  # a file with TensorFlow's headers takes 0.7 GB to compile
+    files: Mapping[Path, str] = field(default_factory=dict)  # to write first
+    links: Mapping[Path, Path] = field(default_factory=dict)  # symbolic links to make first
+
+
+@dataclass(frozen=True)
+class LibraryPlan:
+    objects: tuple[Step, ...]  # all that either link needs
+    link: Step
+    link_with_cc: Step | None  # replaces `link` if the library uses libtensorflow_cc
+
+
+def object_path(folder: Path, name: str, command: Sequence[str], target: Target) -> Path:
+    """Name an object after all that makes it, so that equal compiles are one step."""
+    key = digest(
+        command,
+        target.host.fingerprint,
+        target.tensorflow.fingerprint,
+        target.cuda and target.cuda.fingerprint,
+        target.spec.depends,
+    )
+    return folder / "objects" / f"{re.sub(r'[^A-Za-z0-9_.]', '_', name)[:80]}-{key}.o"

@@ -1,0 +1,105 @@
+"""Where the cache is, and how it stays within its size."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+import platformdirs
+
+from .._declare.settings import Settings
+from .._errors import BuildError
+from .._plan.nvcc import is_plain
+from .._plan.steps import GIGABYTE
+
+SIZE_LIMIT = 4 * GIGABYTE
+
+
+def open_cache(settings: Settings) -> Path:
+    """Return a folder that only this user can write. Its content may be deleted at any time."""
+    if settings.cache_dir is not None:
+        if problem := _claim(settings.cache_dir):
+            raise BuildError(
+                f"TF_BUILD_EXT_CACHE_DIR names {settings.cache_dir}, which {problem}.",
+                "Name a folder of your own, or unset it.",
+            )
+        return settings.cache_dir
+    preferred = platformdirs.user_cache_path("tf-build-ext", appauthor=False)
+    return preferred if _claim(preferred) is None else _temporary()
+
+
+def plain_cache(cache: Path) -> Path:
+    """Return the cache, or a substitute if nvcc could not cope with its name."""
+    return cache if is_plain(cache.resolve()) else _temporary()
+
+
+def _temporary() -> Path:
+    for parent in (tempfile.gettempdir(), "/tmp"):
+        folder = Path(parent).resolve() / f"tf-build-ext-{os.getuid()}"
+        # Anyone can make a link here, and point it elsewhere later.
+        if is_plain(folder) and not folder.is_symlink() and _claim(folder) is None:
+            return folder
+    raise BuildError(
+        "There is no folder to build in.",
+        "Set TF_BUILD_EXT_CACHE_DIR to a folder of your own, with a name of letters and digits.",
+    )
+
+
+def _claim(folder: Path) -> str | None:
+    """Make the folder if need be, and say what is wrong with it. Its libraries get loaded."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        return f"cannot be written ({error.strerror})"
+    if status.st_uid != os.getuid():
+        return "belongs to another user"
+    if status.st_mode & stat.S_IWOTH:
+        return "other users can write"
+    return None
+
+
+def lock_of(entry: Path) -> filelock.BaseFileLock:
+    # One of 256 files that are never deleted: deleting a lock would let two builds hold it.
+    return filelock.FileLock(entry.parent / "locks" / entry.name[-2:])
+
+
+def trim(cache: Path, limit: int = SIZE_LIMIT) -> None:
+    """Delete the least recently used entries beyond the limit, except those in use."""
+    total = 0
+    for entry in sorted(_entries(cache), key=_last_use, reverse=True):
+        total += _size(entry)
+        if total > limit:
+            try:
+                with lock_of(entry).acquire(blocking=False):
+                    shutil.rmtree(entry, ignore_errors=True)
+            except filelock.Timeout:
+                continue
+
+
+def _entries(cache: Path) -> Iterator[Path]:
+    return cache.glob("builds/" + "[0-9a-f]" * 16)
+
+
+def _last_use(entry: Path) -> float:
+    try:
+        return entry.stat().st_mtime
+    except OSError:
+        return 0
+
+
+def _size(entry: Path) -> int:
+    size = 0
+    for folder, _, names in os.walk(entry):
+        for name in names:
+            try:
+                size += os.lstat(os.path.join(folder, name)).st_size
+            except OSError:  # another build is at work here
+                continue
+    return size

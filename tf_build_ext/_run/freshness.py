@@ -1,0 +1,81 @@
+"""Tell which steps have to run.
+
+ninja alone would miss an input that was replaced by an older file, as an unpacked archive or a
+downgrade does, and it cannot read nvcc's depfiles for every path. So each output has a stamp: a
+digest of its command and of the signatures of itself and all that it was made from.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from .._digest import digest
+from .._files import Signature, signature
+from .._plan.steps import Step
+
+_Signer = Callable[[str], Signature | None]
+
+
+def stale_steps(steps: Sequence[Step], root: Path) -> list[Step]:
+    """Return the steps to run. Each step comes after those that make its inputs."""
+    sign = functools.cache(signature)
+    stale: dict[Path, Step] = {}
+    for step in steps:
+        if not stale.keys().isdisjoint(step.inputs) or not _is_fresh(step, root, sign):
+            stale[step.output] = step
+    return list(stale.values())
+
+
+def forget(step: Step) -> None:
+    _stamp(step).unlink(missing_ok=True)
+    step.output.unlink(missing_ok=True)
+
+
+def record(steps: Iterable[Step], root: Path, folder: Path, started_ns: int) -> None:
+    """Stamp the steps that succeeded, except those whose sources were edited while they ran."""
+    sign = functools.cache(signature)
+    now = time.time_ns()
+
+    def settled(path: str) -> bool:
+        found = sign(path)
+        made_here = path.startswith(f"{folder}{os.sep}")
+        return found is not None and (made_here or not started_ns <= found[0] <= now)
+
+    for step in steps:
+        if all(map(settled, files := _files(step, root))):
+            _stamp(step).write_text(_state(step, files, sign), "ascii")
+
+
+def _is_fresh(step: Step, root: Path, sign: _Signer) -> bool:
+    try:
+        return _stamp(step).read_bytes() == _state(step, _files(step, root), sign).encode()
+    except OSError:
+        return False
+
+
+def _stamp(step: Step) -> Path:
+    return step.output.with_name(f"{step.output.name}.stamp")
+
+
+def _state(step: Step, files: Sequence[str], sign: _Signer) -> str:
+    return digest(step.command, list(step.files.values()), [sign(path) for path in files])
+
+
+def _files(step: Step, root: Path) -> list[str]:
+    files = [str(path) for path in (step.output, *step.inputs)]
+    if step.depfile is not None:
+        text = os.fsdecode(step.depfile.read_bytes()) if step.depfile.is_file() else ""
+        files += [str(step.depfile), *(os.path.join(root, name) for name in parse_depfile(text))]
+    return files
+
+
+def parse_depfile(text: str) -> list[str]:
+    """Return the prerequisites in a Makefile rule."""
+    body = text.partition(": ")[2].replace("\\\n", " ").replace("\\ ", "\0")
+    unescaped = body.replace("\\#", "#").replace("$$", "$")
+    return [word.replace("\0", " ") for word in re.findall(r"[^ \t\r\n]+", unescaped)]

@@ -1,0 +1,45 @@
+"""The folder in which one project is built."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+
+from .. import _log
+from .._digest import digest
+from .cache import lock_of, plain_cache
+
+
+@contextlib.contextmanager
+def open_workspace(cache: Path, project: Path) -> Iterator[Path]:
+    """Lock the project's build folder and yield it.
+
+    It is in the cache, not in setuptools' build_temp, which editable installs throw away.
+    """
+    entry = plain_cache(cache).resolve() / "builds" / digest(project)
+    lock = lock_of(entry)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        _log.notice("waiting for another build to finish")
+        lock.acquire()
+    try:
+        busy = entry / "busy"
+        folders = sorted(entry.glob("work-*"))
+        if busy.exists() or len(folders) != 1:
+            # The last build was killed, and its compilers may still be writing to its folder.
+            shutil.rmtree(entry, ignore_errors=True)
+            folders = [entry / f"work-{uuid.uuid4().hex[:8]}"]
+            folders[0].mkdir(parents=True)
+        busy.touch()
+        try:
+            yield folders[0]
+        finally:
+            busy.unlink(missing_ok=True)
+    finally:
+        lock.release()

@@ -1,0 +1,67 @@
+"""What goes into an sdist: all sources and headers, and nothing generated."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from setuptools.command.sdist import sdist
+
+from .. import _log
+from .._declare.spec import HEADER_SUFFIXES, Spec
+from .._files import is_generated
+
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\r\n\0]+)[">]')
+_GENERATED_NAMES = re.compile(r"__init__\.pyi?|manifest\.json|\.gitignore|.*\.so")
+
+
+class TFSdist(sdist):
+    command_name = "sdist"
+
+    def make_release_tree(self, base_dir: Any, files: Any) -> None:
+        # After a build in place, find_packages() and MANIFEST.in see the generated files.
+        kept = [
+            file
+            for file in files
+            if not (_GENERATED_NAMES.fullmatch(Path(file).name) and is_generated(Path(file)))
+        ]
+        super().make_release_tree(base_dir, kept)
+
+
+def source_files(spec: Spec, root: Path) -> list[str]:
+    """Return the project's files that the extension is built from, with or without CUDA.
+
+    No compiler is asked, since there may be none: every #include counts, whatever #if it is under.
+    """
+    arguments = (*spec.extra_compile_args, *spec.extra_nvcc_args)
+    flagged = re.findall(r"(?:^|\0)-(?:I|isystem|iquote)\0?([^\0]+)", "\0".join(arguments))
+    include_dirs = [root / folder for folder in (*spec.include_dirs, *flagged)]
+    sources = [_normal(root / source.path) for source in spec.sources]
+    for source in sources:
+        if not source.is_relative_to(root):
+            _log.info(f"{source} is outside the project, so an sdist will not hold it")
+    # A header beside a source may be included through a macro.
+    neighbours = [
+        path
+        for folder in {source.parent for source in sources}
+        for path in folder.glob("*")
+        if path.suffix in HEADER_SUFFIXES
+    ]
+    pending = [*sources, *neighbours, *(root / path for path in spec.depends)]
+    found: set[Path] = set()
+    while pending:
+        path = _normal(pending.pop())
+        if path in found or not path.is_relative_to(root) or not os.path.isfile(path):
+            continue
+        if "site-packages" in path.relative_to(root).parts:  # an environment inside the project
+            continue
+        found.add(path)
+        for name in _INCLUDE.findall(path.read_bytes()):
+            pending += [folder / os.fsdecode(name) for folder in (path.parent, *include_dirs)]
+    return sorted(path.relative_to(root).as_posix() for path in found)
+
+
+def _normal(path: Path) -> Path:
+    return Path(os.path.normpath(path))

@@ -1,0 +1,109 @@
+"""What discovery found: the frozen input of a plan."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ._declare.architectures import Architecture
+from ._declare.spec import Source, Spec
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """A Python, with the environment in which it sees its own packages."""
+
+    executable: str
+    environ: Mapping[str, str] = field(repr=False, compare=False)
+    tag: str  # such as cpython-311
+    prefix: str
+    search_path: tuple[str, ...]
+    tensorflow_dir: Path | None
+
+
+@dataclass(frozen=True)
+class TensorFlow:
+    interpreter: Interpreter
+    version: str
+    cxx11_abi: int
+    include_dirs: tuple[Path, ...]
+    macros: tuple[tuple[str, str | None], ...]
+    standard: str  # such as c++17
+    framework: Path  # libtensorflow_framework
+    cc: Path | None  # libtensorflow_cc
+    cuda_version: tuple[int, int] | None  # None: not a CUDA build
+    capabilities: tuple[int, ...]
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class HostCompiler:
+    cxx: tuple[str, ...]
+    cc: tuple[str, ...]
+    family: str  # gcc or clang
+    version: tuple[int, ...]
+    fingerprint: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.family} {dotted(self.version)}"
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    nvcc: Path  # as found: it may be a wrapper script
+    root: Path  # the folder that holds the real bin/nvcc
+    version: tuple[int, ...]
+    include_dirs: tuple[Path, ...]
+    library_dirs: tuple[Path, ...]
+    capabilities: tuple[int, ...]
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class CudaLibrary:
+    path: Path
+    include_dir: Path | None  # set when its headers are not the toolkit's
+
+
+@dataclass(frozen=True)
+class Cuda:
+    """A toolkit, and what one extension takes from it."""
+
+    toolkit: Toolkit
+    host_compiler: Path
+    architectures: tuple[Architecture, ...]
+    libraries: tuple[CudaLibrary, ...]
+    runtime: tuple[Path, ...]  # static archives
+    fingerprint: str  # of nvcc and its host compiler
+
+
+@dataclass(frozen=True)
+class LinkInput:
+    """A file from extra_objects, or a name from libraries."""
+
+    argument: str
+    path: Path | None = None  # None: the linker has to find it
+    whole: bool = False  # an archive that may register ops
+
+
+@dataclass(frozen=True)
+class Target:
+    """One library to build, and all that it is built with."""
+
+    spec: Spec
+    tensorflow: TensorFlow
+    host: HostCompiler
+    cuda: Cuda | None = None
+    link_inputs: tuple[LinkInput, ...] = ()
+    system_include_dirs: tuple[Path, ...] = ()
+    real_paths: Mapping[str, Path] = field(default_factory=dict)  # of the sources, links resolved
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return tuple(s for s in self.spec.sources if self.cuda or s.language != "cuda")
+
+
+def dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))

@@ -1,0 +1,1 @@
+"""Stage 5: check a linked library and list what it registers."""

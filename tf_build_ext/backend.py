@@ -1,0 +1,72 @@
+"""A build backend: setuptools' own, which also asks for TensorFlow and pybind11 when needed."""
+
+from __future__ import annotations
+
+import functools
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+from setuptools import build_meta
+
+from ._declare.settings import read_settings
+from ._discover.interpreter import NoTensorFlow, choose_tensorflow
+from ._errors import BuildError
+from ._run.cache import open_cache
+from ._setuptools.commands import observe_projects
+from ._setuptools.project import tf_extensions, wanted_by
+
+__all__ = [
+    "build_editable",
+    "build_sdist",
+    "build_wheel",
+    "get_requires_for_build_editable",
+    "get_requires_for_build_sdist",
+    "get_requires_for_build_wheel",
+    "prepare_metadata_for_build_editable",
+    "prepare_metadata_for_build_wheel",
+]
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+def _boundary(hook: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Turn an expected error into its message. A bug keeps its traceback."""
+
+    @functools.wraps(hook)
+    def guarded(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        try:
+            return hook(*args, **kwargs)
+        except BuildError as error:
+            raise SystemExit(f"error: {error}") from None
+
+    return guarded
+
+
+@_boundary
+def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:
+    with observe_projects() as projects:
+        requirements = build_meta.get_requires_for_build_wheel(config_settings)
+        if requirements and not projects:  # setup_requires ends that run before setup() begins
+            with tempfile.TemporaryDirectory() as folder:
+                build_meta.prepare_metadata_for_build_wheel(folder, config_settings)
+    for project in projects[-1:]:
+        settings, wanted = read_settings(Path.cwd()), wanted_by(project)
+        try:
+            choose_tensorflow(settings, wanted, open_cache(settings))
+        except NoTensorFlow:
+            requirements.append(wanted.request())
+        if any(extension.pybind11 for extension in tf_extensions(project)):
+            requirements.append("pybind11>=2.12")
+    return requirements
+
+
+get_requires_for_build_editable = get_requires_for_build_wheel
+get_requires_for_build_sdist = _boundary(build_meta.get_requires_for_build_sdist)
+prepare_metadata_for_build_wheel = _boundary(build_meta.prepare_metadata_for_build_wheel)
+prepare_metadata_for_build_editable = _boundary(build_meta.prepare_metadata_for_build_editable)
+build_wheel = _boundary(build_meta.build_wheel)
+build_editable = _boundary(build_meta.build_editable)
+build_sdist = _boundary(build_meta.build_sdist)

@@ -1,0 +1,70 @@
+"""The project's commands. Each installs what it needs under .envs/."""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from environments import ENVS, ROOT, ensure, program, run, tensorflow
+
+
+def demo(arguments: list[str]) -> None:
+    """Install TensorFlow, build examples/zero_out with pip and call the op."""
+    python = program(ensure("demo", "tensorflow==2.22.*", "pip"))
+    wheels = ENVS / "wheels"
+    run(python, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", wheels, ROOT)
+    example = ROOT / "examples/zero_out"
+    run(python, "-m", "pip", "install", "--find-links", wheels, *arguments, example)
+    call = "import zero_out; print(zero_out.zero_out([[4, 5], [6, 7]]).numpy().tolist())"
+    run(python, "-c", call, env={"TF_CPP_MIN_LOG_LEVEL": "3"})
+
+
+def lint(arguments: list[str]) -> None:
+    """Run ruff, mypy and clang-format."""
+    prefix = _development()
+    run(program(prefix, "ruff"), "check", *arguments)
+    run(program(prefix, "ruff"), "format", "--check")
+    run(program(prefix, "mypy"))
+    listing = ["git", "ls-files", "-z", "*.cc", "*.cu", "*.cuh", "*.h"]
+    sources = subprocess.check_output(listing, cwd=ROOT, text=True).strip("\0").split("\0")
+    run(program(prefix, "clang-format"), "--dry-run", "--Werror", *sources)
+
+
+def test(arguments: list[str]) -> None:
+    """Lint, then run the tests, with nvcc and cuFFT from NVIDIA's wheels. Arguments go to pytest."""
+    if not arguments:
+        lint([])
+    for version in ("2.19", "2.22"):
+        tensorflow(version)
+    run(program(_development()), "-m", "pytest", "--numprocesses=auto", *arguments)
+
+
+def matrix(arguments: list[str]) -> None:
+    """Test each supported TensorFlow, setuptools, CUDA and compiler. It needs micromamba."""
+    run(program(_development()), "-m", "pytest", "-v", "tests/slow/test_matrix.py", *arguments)
+
+
+def _development() -> Path:
+    groups = [f"--group={name}" for name in ("lint", "test", "cuda13")]
+    return ensure("dev", "--editable=.", "tensorflow==2.22.*", *groups)
+
+
+COMMANDS: list[Callable[[list[str]], None]] = [demo, lint, test, matrix]
+
+
+def main() -> None:
+    commands = {command.__name__: command for command in COMMANDS}
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="\n".join(f"{name:12}{each.__doc__}" for name, each in commands.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", choices=commands)
+    commands[parser.parse_args(sys.argv[1:2]).command](sys.argv[2:])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""Virtual environments under .envs/, made on demand. It needs only the standard library."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+ENVS = ROOT / ".envs"
+# The Pythons that TensorFlow 2.19 and 2.22 share. uv fetches one if none is installed.
+PYTHONS = ">=3.10,<3.13"
+
+
+def run(*command: str | Path, env: Mapping[str, str] | None = None, cwd: Path = ROOT) -> None:
+    status = subprocess.run(command, cwd=cwd, env={**os.environ, **(env or {})}).returncode
+    if status:
+        raise SystemExit(f"failed with status {status}: {' '.join(map(str, command))}")
+
+
+def program(prefix: Path, name: str = "python") -> Path:
+    return prefix / "Scripts" / f"{name}.exe" if os.name == "nt" else prefix / "bin" / name
+
+
+def uv() -> Path:
+    prefix = ENVS / "uv"
+    if not program(prefix, "uv").exists():
+        run(sys.executable, "-m", "venv", "--clear", prefix)
+        run(program(prefix), "-m", "pip", "install", "--quiet", "uv")
+    return program(prefix, "uv")
+
+
+def ensure(name: str, *requirements: str, python: str = PYTHONS) -> Path:
+    """Return the prefix of an environment that has these requirements."""
+    prefix = ENVS / name
+    stamp = prefix / "requirements.stamp"
+    wanted = repr((requirements, python, (ROOT / "pyproject.toml").read_text("utf-8")))
+    if not (stamp.is_file() and stamp.read_text("utf-8") == wanted):
+        print(f"setting up {prefix}", flush=True)
+        run(uv(), "venv", "--quiet", "--clear", "--no-project", "--python", python, prefix)
+        run(uv(), "pip", "install", "--quiet", "--python", prefix, *requirements)
+        stamp.write_text(wanted, "utf-8")
+    return prefix
+
+
+def tensorflow(version: str, distribution: str = "tensorflow") -> Path:
+    """Return an environment with TensorFlow and pip, and without the plugin."""
+    python = ">=3.10,<3.12" if version == "2.15" else PYTHONS
+    return ensure(f"{distribution}-{version}", f"{distribution}=={version}.*", "pip", python=python)
+
+
+def conda(name: str, *packages: str) -> Path:
+    """Return the prefix of a conda environment with these packages from conda-forge."""
+    prefix = ENVS / name
+    stamp = prefix / "packages.stamp"
+    if not (stamp.is_file() and stamp.read_text("utf-8") == repr(packages)):
+        tool = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+        if tool is None:
+            raise SystemExit(f"{packages[0]} comes from conda-forge: install micromamba first.")
+        shutil.rmtree(prefix, ignore_errors=True)
+        channel = ("--override-channels", "--channel", "conda-forge")
+        run(tool, "create", "--quiet", "--yes", "--prefix", prefix, *channel, *packages)
+        stamp.write_text(repr(packages), "utf-8")
+    return prefix
