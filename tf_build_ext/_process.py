@@ -42,7 +42,7 @@ def capture(
     command: Sequence[str | os.PathLike[str]], environ: Mapping[str, str], timeout: float = 300
 ) -> Result:
     """Run a command with no standard input. A failure to start it is a result too."""
-    words = tuple(map(os.fspath, command))
+    words = tuple(os.fspath(word) for word in command)
     try:
         done = subprocess.run(
             words,

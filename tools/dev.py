@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -34,7 +35,7 @@ def lint(arguments: list[str]) -> None:
 
 
 def test(arguments: list[str]) -> None:
-    """Lint, then run the tests, with nvcc and cuFFT from NVIDIA's wheels. Arguments go to pytest."""
+    """Lint, then run the tests, with their own nvcc and cuFFT. Arguments go to pytest."""
     if not arguments:
         lint([])
     for version in ("2.19", "2.22"):
@@ -56,6 +57,8 @@ COMMANDS: list[Callable[[list[str]], None]] = [demo, lint, test, matrix]
 
 
 def main() -> None:
+    # Without cached bytecode, each import of TensorFlow takes twice as long.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     commands = {command.__name__: command for command in COMMANDS}
     parser = argparse.ArgumentParser(
         description=__doc__,

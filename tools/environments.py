@@ -37,7 +37,9 @@ def ensure(name: str, *requirements: str, python: str = PYTHONS) -> Path:
     """Return the prefix of an environment that has these requirements."""
     prefix = ENVS / name
     stamp = prefix / "requirements.stamp"
-    wanted = repr((requirements, python, (ROOT / "pyproject.toml").read_text("utf-8")))
+    wanted = repr((requirements, python))
+    if any(each.startswith("--") for each in requirements):  # the project, or one of its groups
+        wanted += (ROOT / "pyproject.toml").read_text("utf-8")
     if not (stamp.is_file() and stamp.read_text("utf-8") == wanted):
         print(f"setting up {prefix}", flush=True)
         run(uv(), "venv", "--quiet", "--clear", "--no-project", "--python", python, prefix)

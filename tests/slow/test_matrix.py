@@ -1,12 +1,10 @@
 """Each supported TensorFlow, setuptools, CUDA and compiler: `python tools/dev.py matrix`."""
 
-import re
-
 import pytest
 
 import environments
 from support import binaries
-from support.projects import PROJECTS, Project
+from support.projects import PROJECTS, Project, compiler_warnings
 from support.venvs import Venv
 
 ROWS = [
@@ -49,7 +47,7 @@ def test_row(tmp_path, wheelhouse, version, distribution, setuptools, cuda, cxx)
     log = venv.install(wheelhouse, "--no-build-isolation", zero_out.root, env=env)
     log += venv.install(wheelhouse, "--no-build-isolation", "-e", fft.root, env=env)
 
-    assert not re.findall(r".*\bwarning(?: #[\w-]+)?: .*", log)
+    assert compiler_warnings(log) == []
     assert fft.library("fft/_ops")["tensorflow"]["version"].startswith(f"{version}.")
     if cuda:
         library = fft.root / "fft/_ops.so"

@@ -96,3 +96,7 @@ class Project:
 def compiled(log):
     """Return the sources that a build compiled."""
     return sorted(re.findall(r"\] compiling (.+?)(?: with nvcc)?$", log, re.MULTILINE))
+
+
+def compiler_warnings(log):
+    return re.findall(r".*(?:[\d)]:|nvcc|ptxas) +warning\b.*", log)

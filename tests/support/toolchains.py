@@ -1,5 +1,6 @@
 """A described toolchain, for tests of plans. None of its files exists."""
 
+import dataclasses
 from pathlib import Path
 
 from tf_build_ext._declare.architectures import Architecture
@@ -49,10 +50,11 @@ CUDA = Cuda(
 )
 
 
-def plan(sources, options=(), env=None, name="demo._ops", **parts):
+def plan(sources, options=(), env=None, name="demo._ops", debug=False, **parts):
     parts = {"tensorflow": TENSORFLOW, "host": HOST, "cuda": CUDA, **parts}
     target = Target(parse_spec(name, sources, dict(options)), **parts)
-    return plan_library(target, read_settings(Path("/project"), env or {}), Path("/work"))
+    settings = dataclasses.replace(read_settings(Path("/project"), env or {}), debug=debug)
+    return plan_library(target, settings, Path("/work"))
 
 
 def commands(sources, *arguments, **keywords):

@@ -53,7 +53,7 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *target.spec.extra_nvcc_args,
         *("-x", "cu", "-c", operand),
     )
-    output = object_path(folder, source.name, command, target)
+    output = object_path(folder, source.name, command, target, target.cuda.fingerprint)
     depfile = output.with_suffix(".d")
     return Step(
         f"compiling {source.path} with nvcc",
@@ -82,7 +82,7 @@ def device_link_step(objects: Sequence[Path], target: Target, folder: Path) -> S
         # The profile in NVIDIA's wheels names a lib64 that they do not have.
         f"-L{_reach(target.cuda.runtime[0].parent, '', folder, links)}",
     )
-    output = object_path(folder, "device_link", command, target)
+    output = object_path(folder, "device_link", command, target, target.cuda.fingerprint)
     return Step(
         f"linking the device code of {target.spec.name}",
         (*command, "-o", str(output)),

@@ -34,13 +34,15 @@ class LibraryPlan:
     link_with_cc: Step | None  # replaces `link` if the library uses libtensorflow_cc
 
 
-def object_path(folder: Path, name: str, command: Sequence[str], target: Target) -> Path:
+def object_path(
+    folder: Path, name: str, command: Sequence[str], target: Target, tool: str = ""
+) -> Path:
     """Name an object after all that makes it, so that equal compiles are one step."""
     key = digest(
         command,
         target.host.fingerprint,
         target.tensorflow.fingerprint,
-        target.cuda and target.cuda.fingerprint,
+        tool,
         target.spec.depends,
     )
     return folder / "objects" / f"{re.sub(r'[^A-Za-z0-9_.]', '_', name)[:80]}-{key}.o"

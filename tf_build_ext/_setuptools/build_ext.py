@@ -148,7 +148,8 @@ class TFBuildExt(build_ext):
     def get_ext_filename(self, fullname: str) -> str:
         if any(self.get_ext_fullname(each.name) == fullname for each in self._tf_extensions()):
             return str(main_library(Path(*fullname.split("."))))
-        return super().get_ext_filename(fullname)
+        base: Any = super()
+        return str(base.get_ext_filename(fullname))
 
     def copy_extensions_to_source(self) -> None:
         # The pipeline has put ours there, without writing into a library that may be loaded.

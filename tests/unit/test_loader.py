@@ -1,0 +1,75 @@
+"""The loader's decisions. tests/integration/test_import.py runs it on real libraries."""
+
+import json
+import shlex
+import sys
+
+import pytest
+
+from support.shell import fake_gpus
+from tf_build_ext import _loader
+
+
+@pytest.mark.parametrize(
+    ("built", "running", "abi", "fits"),
+    [
+        ("2.19.0", "2.19.1", 1, True),
+        ("2.15.0", "2.15.0.post1", 1, True),
+        ("2.19.0", "2.19.0", 0, False),
+        ("2.2.0", "2.22.0", 1, False),
+        ("2.22.0-rc1", "2.22.0-rc1", 1, True),
+        ("2.22.0-rc1", "2.22.0", 1, False),
+        ("2.22.0", "2.22.0-dev20261201", 1, False),
+    ],
+)
+def test_fits(built, running, abi, fits):
+    assert _loader.fits({"tensorflow": {"version": built, "cxx11_abi": 1}}, running, abi) is fits
+
+
+@pytest.mark.parametrize(
+    ("architecture", "gpus"),
+    [
+        ("sm_80", [80, 86]),
+        ("sm_86", [86]),
+        ("compute_86", [86, 90, 100, 103]),
+        ("compute_90a", [90]),
+        ("compute_100f", [100, 103]),
+    ],
+)
+def test_runs_on(architecture, gpus):
+    assert [g for g in (75, 80, 86, 90, 100, 103) if _loader.runs_on(architecture, g)] == gpus
+
+
+@pytest.mark.parametrize(
+    ("visible", "gpus"), [("0,1", [80, 120]), ("GPU-1a", [120]), ("", []), ("-1", [])]
+)
+def test_visible_gpus(tmp_path, visible, gpus):
+    env = fake_gpus(tmp_path, "8.0", "12.0")
+    assert _loader.visible_gpus({**env, "CUDA_VISIBLE_DEVICES": visible}) == gpus
+
+
+@pytest.mark.parametrize(
+    ("origin", "source"),
+    [
+        (None, ["--no-binary", "my-op", "my-op==1.0"]),
+        ({"url": "file:///a%20b", "dir_info": {}}, ["file:///a%20b"]),
+        ({"url": "file:///a", "dir_info": {"editable": True}}, ["-e", "file:///a"]),
+        (
+            {"url": "file:///r", "vcs_info": {"vcs": "git", "commit_id": "c"}, "subdirectory": "s"},
+            ["git+file:///r@c#subdirectory=s"],
+        ),
+    ],
+)
+def test_the_rebuild_command_goes_back_to_the_source(tmp_path, monkeypatch, origin, source):
+    info = tmp_path / "my_op-1.0.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: my-op\nVersion: 1.0\n")
+    (info / "INSTALLER").write_text("pip\n")
+    if origin:
+        (info / "direct_url.json").write_text(json.dumps(origin))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert shlex.split(_loader._rebuild_command({"distribution": "my-op"})) == [
+        f"TF_BUILD_EXT_PYTHON={sys.executable}",
+        *(sys.executable, "-m", "pip", "install", "--force-reinstall", "--no-deps"),
+        *("--no-cache-dir", *source),
+    ]

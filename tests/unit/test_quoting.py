@@ -1,0 +1,37 @@
+"""Any word reaches its program unchanged, through real ninja and real nvcc."""
+
+import json
+import re
+import sys
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.binaries import CUDA13
+from support.shell import run
+from tf_build_ext._declare.settings import read_settings
+from tf_build_ext._plan.nvcc import _for_host
+from tf_build_ext._plan.steps import Step
+from tf_build_ext._run.runner import Runner
+
+AWKWARD = st.text(" \t$(){}[]`'\"\\,;:|&<>*?#!~%=@-aé字", max_size=12)
+
+
+@settings(max_examples=15)
+@given(st.lists(AWKWARD, min_size=5, max_size=20))
+def test_through_ninja(tmp_path_factory, words):
+    folder = tmp_path_factory.mktemp("ninja")
+    code = "import json, sys; json.dump(sys.argv[1:], open('out', 'w'))"
+    step = Step(words[0], (sys.executable, "-c", code, *words), folder / "out")
+    Runner(folder, read_settings(folder)).run([step])
+    assert json.loads(step.output.read_text()) == words
+
+
+@settings(max_examples=10)
+@given(st.lists(AWKWARD, min_size=5, max_size=20))
+def test_through_nvcc(tmp_path_factory, words):
+    literals = [json.dumps(word, ensure_ascii=False) for word in words]
+    source = tmp_path_factory.mktemp("nvcc") / "macros.cu"
+    source.write_text("".join(f"BEGIN M{i} END\n" for i in range(len(words))))
+    flags = _for_host(f"-DM{i}={literal}" for i, literal in enumerate(literals))
+    assert re.findall("BEGIN (.*) END", run(CUDA13 / "bin/nvcc", "-E", source, *flags)) == literals
