@@ -271,6 +271,10 @@ def _remedy(manifest: Mapping[str, Any]) -> str:
 
 
 def _pip(*arguments: str) -> str:
+    from importlib import metadata
+
+    if not any(metadata.distributions(name="pip")) and shutil.which("uv"):  # it takes pip's flags
+        return shlex.join(["uv", "pip", "install", "--python", sys.executable, *arguments])
     return shlex.join([sys.executable, "-m", "pip", "install", *arguments])
 
 
@@ -290,7 +294,7 @@ def _rebuild_command(manifest: Mapping[str, Any]) -> str:
     project = manifest["distribution"]
     installed = [d for d in metadata.distributions(name=project) if d.read_text("INSTALLER")]
     if not installed:
-        return shlex.join([sys.executable, "setup.py", "build_ext", "--inplace"])
+        return f"{shlex.quote(sys.executable)} setup.py build_ext --inplace  # in its project"
     origin = json.loads(installed[0].read_text("direct_url.json") or "{}")
     url = origin.get("url", "")
     if "vcs_info" in origin:

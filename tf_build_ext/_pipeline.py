@@ -36,7 +36,8 @@ class Order:
     spec: Spec
     stem: Path
     source_stem: Path  # the same place in the source tree
-    in_place: bool = False  # it goes there too
+    home: Path  # what $ORIGIN stands for in the load check
+    in_place: bool = False  # it goes to the source tree too
 
 
 def build(orders: Sequence[Order], settings: Settings, wanted: Wanted, distribution: str) -> None:
@@ -103,7 +104,7 @@ def _finish(order: Order, target: Target, plan: LibraryPlan, runner: Runner) -> 
     if plan.link_with_cc and imports_of(link.output, target)["uses_cc"]:
         link = plan.link_with_cc
         runner.run([link])
-    return verify(link.output, target, [order.stem.parent, order.source_stem.parent])
+    return verify(link.output, target, order.home)
 
 
 def _deliver(order: Order, libraries: dict[str, Verified], manifest: bytes) -> None:

@@ -81,10 +81,10 @@ class Cuda:
 
 @dataclass(frozen=True)
 class LinkInput:
-    """A file from extra_objects, or a name from libraries."""
+    """An item of extra_objects, libraries or extra_link_args."""
 
     argument: str
-    path: Path | None = None  # None: the linker has to find it
+    path: Path | None = None  # None: a flag, or a library that the linker has to find
     whole: bool = False  # an archive that may register ops
 
 
@@ -97,6 +97,7 @@ class Target:
     host: HostCompiler
     cuda: Cuda | None = None
     link_inputs: tuple[LinkInput, ...] = ()
+    link_files: tuple[Path, ...] = ()  # others that the link reads, such as a version script
     system_include_dirs: tuple[Path, ...] = ()
     real_paths: Mapping[str, Path] = field(default_factory=dict)  # of the sources, links resolved
 

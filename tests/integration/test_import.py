@@ -45,7 +45,7 @@ def test_the_users_own_load_may_come_first(built, path):
 def test_a_missing_tensorflow(built):
     output = run(sys.executable, "-S", "-c", "import demo._ops", cwd=built.root, fails=True)
     assert "ImportError: demo._ops needs TensorFlow 2.22" in output
-    assert "pip install 'tensorflow==2.22.*'" in output
+    assert " 'tensorflow==2.22.*'" in output
 
 
 def test_a_mismatch_prints_a_command_that_mends_it(project, tmp_path, wheelhouse):

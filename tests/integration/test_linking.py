@@ -28,7 +28,11 @@ def test_libtensorflow_cc_is_needed_just_when_it_is_used(project):
 
 @pytest.mark.parametrize(
     "options",
-    [{"extra_objects": ["libmore.a"]}, {"libraries": ["more"], "library_dirs": ["."]}],
+    [
+        {"extra_objects": ["libmore.a"]},
+        {"libraries": ["more"], "library_dirs": ["."]},
+        {"extra_link_args": ["-L", ".", "-lmore", "-Wl,-z,defs"]},
+    ],
 )
 def test_ops_in_a_static_archive_are_kept(project, options):
     include = site_packages(python_with("2.22").parents[1]) / "tensorflow/include"
@@ -74,3 +78,20 @@ def test_the_users_warnings_show(project):
     project.write("op.cc", quick_op(before="void Careless() { int idle; }"))
     (warning,) = compiler_warnings(project.build())
     assert "unused variable" in warning
+
+
+def test_a_version_script_is_an_input_and_the_marker_survives_it(project):
+    project.write("op.cc", quick_op(before='extern "C" int shown() { return 1; }'))
+    project.declare(extra_link_args=["-Wl,--version-script=v.lds", "-Wl,--gc-sections", "-s"])
+    for exported in ("", "global: shown;"):
+        project.write("v.lds", f"{{ {exported} local: *; }};")
+        project.build()
+        assert ("shown" in run("nm", "-D", project.root / "demo/_ops.so")) == bool(exported)
+
+
+def test_origin_is_where_the_library_will_be(project):
+    run("g++", "-shared", "-x", "c", "/dev/null", "-o", "demo/libdep.so", cwd=project.root)
+    project.declare(extra_link_args=["-Ldemo", "-Wl,--no-as-needed,-rpath,$ORIGIN", "-ldep"])
+    project.build()
+    # It is not in package_data, so a wheel would lack it.
+    assert "libdep.so is not found at run time" in project.run_setup("bdist_wheel", fails=True)

@@ -96,7 +96,9 @@ def test_extensions_share_a_source_and_an_optional_one_may_fail(project):
 
 
 def test_the_sdist_has_all_sources_and_nothing_generated(project, tmp_path):
-    project.write("op.cc", quick_op(value="VALUE", before="#include <deep/value.h>"))
+    project.write(
+        "op.cc", quick_op(value="VALUE", before="#define NAME <deep/value.h>\n#include NAME")
+    )
     project.write("include/deep/value.h", '#include "../../tables/value.def"\n')
     project.write("tables/value.def", "#define VALUE 9\n")
     project.write("gpu/kernel.cu", '#include "../device/math.cuh"\n')
@@ -139,3 +141,23 @@ def test_other_projects_are_untouched(tmp_path):
     project.write("plain.cc", PLAIN_MODULE)
     assert project.build().endswith("setuptools.command.build_ext\nimported 4\n")
     run(sys.executable, "-c", "import plain", cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("call", "answer"),
+    [("super().build_extension(ext)", 7), ("Base.build_extension(self, ext)", 1)],
+)
+def test_a_projects_own_build_extension(project, call, answer):
+    project.write("op.cc", quick_op(value="VALUE", before="#ifndef VALUE\n#define VALUE 1\n#endif"))
+    own = f"""
+        from setuptools.command.build_ext import build_ext as Base
+
+        class Own(Base):
+            def build_extension(self, ext):
+                ext.define_macros.append(("VALUE", "7"))
+                {call}
+    """
+    arguments = "packages=['demo'], cmdclass={'build_ext': Own}"
+    project.setup("[TFExtension('demo._ops', ['op.cc'])]", arguments, own)
+    assert ("skips the project's build_extension" in project.build()) == (answer == 1)
+    assert project.answer() == answer

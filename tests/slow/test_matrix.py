@@ -31,7 +31,10 @@ def toolkit(major):
 
 
 def compiler(name):
-    return environments.conda("clang", "clangxx=18") / "bin/clang++" if name == "clang++" else name
+    if name != "clang++":
+        return name
+    # Unpinned, conda-forge adds a C++ library that is too new for this clang.
+    return environments.conda("clang", "clangxx=18", "libstdcxx-devel_linux-64=12") / "bin/clang++"
 
 
 @pytest.mark.parametrize(("version", "distribution", "setuptools", "cuda", "cxx"), ROWS)

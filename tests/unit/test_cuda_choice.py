@@ -157,3 +157,18 @@ def test_architectures(choose, tmp_path):
 def test_a_gpu_newer_than_nvcc_gets_ptx():
     (architecture,) = nearest_supported([120], [75, 80, 90])
     assert architecture.names == ("sm_90", "compute_90")
+
+
+def test_architectures_in_nvcc_flags_count(choose, tmp_path):
+    link(tmp_path / "conda")
+    flags = ["-gencode", "arch=compute_90,code=sm_90", "-Ikernels/sm_75"]
+    assert names(choose(extra_nvcc_args=flags)) == ["sm_90"]
+    assert names(choose(extra_nvcc_args=["-arch=sm_86"], cuda_archs=["8.0"])) == ["sm_80", "sm_86"]
+
+
+def test_a_slip_is_an_error_and_not_a_cpu_build(choose, tmp_path):
+    link(tmp_path / "conda")
+    with pytest.raises(BuildError, match="Did you mean 'cufft'"):
+        choose(cuda_libraries=["cuftt"])
+    with pytest.raises(BuildError, match="CUDACXX names"):
+        choose({"CUDACXX": "/absent/nvcc"})

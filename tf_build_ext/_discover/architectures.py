@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._declare.architectures import Architecture, merge
+from .._declare.architectures import Architecture, ArchitectureChoice, architectures_in_flags, merge
 from .._declare.settings import Settings
 from .._declare.spec import Spec
 from .._errors import BuildError
@@ -18,6 +18,11 @@ def choose_architectures(
     if not any(source.language == "cuda" for source in spec.sources):
         return ()
     choice = settings.architectures or spec.cuda_archs
+    # nvcc builds these too, so the manifest has to know of them.
+    flagged = architectures_in_flags([*settings.cudaflags, *spec.extra_nvcc_args])
+    if flagged:
+        listed = merge([*flagged, *(choice.listed if choice else ())])
+        choice = ArchitectureChoice(listed, native=bool(choice and choice.native))
     if choice is None:
         gpus = [] if settings.publish else visible_gpus(settings.environ)
         return (

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from .._declare.settings import Settings
 from .._declare.spec import Spec
 from .._errors import BuildError, suggest
 from .._toolchain import LinkInput, TensorFlow
@@ -37,14 +39,35 @@ def _hint(root: Path, path: str) -> str:
     return guess if guess.endswith("?") else f"Correct the path. Relative paths start at {root}."
 
 
-def find_link_inputs(spec: Spec, root: Path) -> Iterator[LinkInput]:
-    for name in spec.extra_objects:
-        yield LinkInput(os.path.join(os.curdir, name), root / name, _is_op_archive(root / name))
-    for name in spec.libraries:
-        files = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
-        candidates = (root / folder / file for folder in spec.library_dirs for file in files)
-        path = next((each for each in candidates if each.is_file()), None)
-        yield LinkInput(f"-l{name}", path, path is not None and _is_op_archive(path))
+def find_link_inputs(spec: Spec, settings: Settings) -> Iterator[LinkInput]:
+    """Yield the user's link arguments in order, each with the file that it stands for."""
+    root = settings.root
+    flags = "\0".join([*settings.ldflags, *spec.extra_link_args])
+    folders = [
+        *spec.library_dirs,
+        *re.findall(r"(?:^|\0)-L\0?([^\0]+)", flags),
+        *filter(None, settings.environ.get("LIBRARY_PATH", "").split(os.pathsep)),
+    ]
+    words = [
+        *(os.path.join(os.curdir, name) for name in spec.extra_objects),
+        *(f"-l{name}" for name in spec.libraries),
+        *spec.extra_link_args,
+    ]
+    for previous, word in itertools.pairwise(["", *words]):
+        if word.startswith("-l"):
+            names = [word[3:]] if word[2:3] == ":" else [f"lib{word[2:]}.so", f"lib{word[2:]}.a"]
+            candidates = [root / folder / name for folder in folders for name in names]
+        else:
+            candidates = [] if word.startswith("-") else [root / word]
+        path = next(filter(os.path.isfile, candidates), None)
+        whole = path is not None and previous != "-Xlinker" and _is_op_archive(path)
+        yield LinkInput(word, path, whole)
+
+
+def files_in_flags(flags: Iterable[str], root: Path) -> list[Path]:
+    """Return the files that flags name, as -Wl,--version-script=FILE does."""
+    parts = (part for flag in flags for part in (flag, *re.split("[,=@]", flag)))
+    return [root / part for part in dict.fromkeys(parts) if os.path.isfile(root / part)]
 
 
 def _is_op_archive(path: Path) -> bool:

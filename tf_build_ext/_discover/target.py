@@ -7,7 +7,7 @@ from .._declare.spec import Spec
 from .._errors import BuildError
 from .._toolchain import HostCompiler, Target, TensorFlow
 from .cuda import choose_cuda
-from .inputs import find_link_inputs, find_pybind11_headers
+from .inputs import files_in_flags, find_link_inputs, find_pybind11_headers
 
 
 def discover_target(
@@ -18,7 +18,8 @@ def discover_target(
         tensorflow=tensorflow,
         host=host,
         cuda=choose_cuda(spec, settings, tensorflow, host),
-        link_inputs=tuple(find_link_inputs(spec, settings.root)),
+        link_inputs=tuple(find_link_inputs(spec, settings)),
+        link_files=tuple(files_in_flags([*settings.ldflags, *spec.extra_link_args], settings.root)),
         system_include_dirs=find_pybind11_headers(spec, tensorflow) if spec.pybind11 else (),
         real_paths={each.path: (settings.root / each.path).resolve() for each in spec.sources},
     )

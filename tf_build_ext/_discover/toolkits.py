@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import glob
 import os
 import re
@@ -13,11 +14,16 @@ from pathlib import Path
 
 from .._declare.settings import Settings
 from .._digest import digest
+from .._errors import BuildError, suggest
 from .._files import signature
 from .._process import capture
 from .._toolchain import CudaLibrary, Interpreter, Toolkit
 
 USUAL_FOLDERS = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda")
+_LIBRARIES = (
+    *("cublas", "cublasLt", "cuda", "cudnn", "cufft", "cufftw", "cufile", "cupti", "curand"),
+    *("cusolver", "cusolverMg", "cusparse", "cusparseLt", "nccl", "nvjpeg", "nvrtc"),
+)
 
 
 class Unfit(Exception):
@@ -29,7 +35,14 @@ def places(settings: Settings, interpreter: Interpreter) -> Iterator[tuple[str, 
     if settings.nvcc is not None:
         # The user has chosen, so another toolkit would be a surprise.
         variable, program = settings.nvcc
-        yield f"{variable} ({program})", _programs([shutil.which(program, path=settings.path)])
+        named = _programs([shutil.which(program, path=settings.path)])
+        # The other two are often set on machines that have only CUDA's libraries.
+        if variable == "CUDACXX" and not named:
+            raise BuildError(
+                f"CUDACXX names the compiler {program}, which was not found.",
+                "Correct it, or unset it to have the toolkit looked for.",
+            )
+        yield f"{variable} ({program})", named
         return
     yield "CUDACXX, CUDA_HOME and CUDA_PATH (unset)", []
     wheels = (nvcc for f in _wheel_folders(interpreter) for nvcc in sorted(f.glob("*/bin/nvcc")))
@@ -102,6 +115,8 @@ def find_library(name: str, toolkit: Toolkit, interpreter: Interpreter) -> CudaL
         for folder in folders:
             if path := _library_in(folder / "lib", name):
                 return CudaLibrary(path, folder / "include")
+    if name not in _LIBRARIES and (meant := difflib.get_close_matches(name, _LIBRARIES, 1, 0.75)):
+        raise BuildError(f"CUDA has no library {name!r}.", suggest(name, meant))
     wheel = f"nvidia-{name}-cu12" if major == 12 else f"cuda-toolkit[{name}]=={major}.*"
     raise Unfit(f'has no lib{name}: check the name, or install it (pip install "{wheel}")')
 

@@ -25,7 +25,9 @@ def emit(stem: Path, libraries: Mapping[str, Verified], manifest: bytes, *, in_p
     files[stem / "__init__.py"] = Path(_loader.__file__).read_bytes()
     if in_place:
         files |= _ignore(stem, [*PACKAGE_FILES, "__pycache__/"])
-        files |= _ignore(stem.parent, libraries)
+        # A project's top .gitignore is the user's to write, and must not ignore itself.
+        if not (stem.parent / "setup.py").exists():
+            files |= _ignore(stem.parent, libraries)
     outdated = [path for path in generated_files(stem) if path not in files]
     write_files(files)
     for path in outdated:

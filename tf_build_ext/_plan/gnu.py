@@ -15,6 +15,9 @@ from .._toolchain import Target
 from .preprocessor import include_flags, macro_flags
 from .steps import Step, object_path
 
+# The stand-ins define nothing, so these would fail every link. The load check does their job.
+_NO_UNDEFINED = ("-Wl,-z,defs", "-Wl,--no-undefined")
+
 
 def compile_step(source: Source, target: Target, settings: Settings, folder: Path) -> Step:
     is_cxx = source.language == "c++"
@@ -59,7 +62,12 @@ def marker_step(target: Target, folder: Path) -> Step:
     source = folder / "marker.c"
     command = (*target.host.cxx, "-fPIC", "-x", "c", "-c", str(source))
     output = object_path(folder, source.name, command, target)
-    text = f'const char tf_build_ext_marker[] = "{MARKER}";\n'
+    # An ELF note survives strip and --gc-sections.
+    text = (
+        '__attribute__((used, aligned(4), section(".note.tf-build-ext")))\n'
+        "static const struct { int name_size, data_size, type; char name[32]; }\n"
+        f'marker = {{{len(MARKER) + 1}, 4, 0, "{MARKER}"}};\n'
+    )
     return Step("preparing the link", (*command, "-o", str(output)), output, files={source: text})
 
 
@@ -91,11 +99,10 @@ def link_step(
     command = (
         *target.host.cxx,
         *("-shared", "-pthread"),
-        *settings.ldflags,
+        *(word for word in settings.ldflags if word not in _NO_UNDEFINED),
         *map(str, objects),
         *(f"-L{each}" for each in spec.library_dirs),
         *_link_inputs(target),
-        *spec.extra_link_args,
         *(f"-Wl,--undefined={symbol}" for symbol in spec.export_symbols),
         *(word for path in run_paths for word in ("-Xlinker", "-rpath", "-Xlinker", path)),
         # CUDA comes first, so that at run time too it is searched before TensorFlow's stubs.
@@ -110,15 +117,15 @@ def link_step(
         f"linking {spec.name}",
         (*command, "-o", str(output)),
         output,
-        inputs=(*objects, *stand_ins, *cuda_files, *named),
+        inputs=(*objects, *stand_ins, *cuda_files, *named, *target.link_files),
     )
 
 
 def _link_inputs(target: Target) -> Iterator[str]:
     for each in target.link_inputs:
         if each.whole:
-            yield from ("-Wl,--whole-archive", each.argument, "-Wl,--no-whole-archive")
-        else:
+            yield from ("-Wl,--push-state,--whole-archive", each.argument, "-Wl,--pop-state")
+        elif each.argument not in _NO_UNDEFINED:
             yield each.argument
 
 

@@ -34,7 +34,8 @@ def _mix(ours: type, theirs: type) -> Any:
         return theirs
     if issubclass(ours, theirs):
         return ours
-    return type(theirs.__name__, (ours, theirs), {})
+    # Naming our bases again puts the project's class between the two halves of TFBuildExt.
+    return type(theirs.__name__, (ours, theirs, *ours.__bases__), {})
 
 
 @contextlib.contextmanager

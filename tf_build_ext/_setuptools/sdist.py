@@ -11,6 +11,7 @@ from setuptools.command.sdist import sdist
 
 from .. import _log
 from .._declare.spec import HEADER_SUFFIXES, Spec
+from .._discover.inputs import files_in_flags
 from .._files import is_generated
 
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\r\n\0]+)[">]')
@@ -42,14 +43,18 @@ def source_files(spec: Spec, root: Path) -> list[str]:
     for source in sources:
         if not source.is_relative_to(root):
             _log.info(f"{source} is outside the project, so an sdist will not hold it")
-    # A header beside a source may be included through a macro.
-    neighbours = [
-        path
-        for folder in {source.parent for source in sources}
-        for path in folder.glob("*")
-        if path.suffix in HEADER_SUFFIXES
+        elif not source.is_file():
+            _log.notice(f"{spec.name}: the source {source.relative_to(root)} does not exist")
+    # These may be included through a macro. The project's top folder holds too much to search.
+    near = [path for folder in {source.parent for source in sources} for path in folder.glob("*")]
+    for folder in map(_normal, include_dirs):
+        near += folder.rglob("*") if root in folder.parents else ()
+    pending = [
+        *sources,
+        *(path for path in near if path.suffix in HEADER_SUFFIXES),
+        *(root / path for path in spec.depends),
+        *files_in_flags([*arguments, *spec.extra_link_args], root),
     ]
-    pending = [*sources, *neighbours, *(root / path for path in spec.depends)]
     found: set[Path] = set()
     while pending:
         path = _normal(pending.pop())

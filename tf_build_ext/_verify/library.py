@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,24 +40,29 @@ def imports_of(library: Path, target: Target) -> Imports:
     return imports
 
 
-def verify(library: Path, target: Target, homes: Sequence[Path]) -> Verified:
+def verify(library: Path, target: Target, home: Path) -> Verified:
+    """Check a library that will be installed in the folder `home`."""
     imports = imports_of(library, target)
     _refuse_stubs(imports["cuda_stubs"], target)
     files = [each.path for each in target.cuda.libraries] if target.cuda else []
     stems = {path.name.partition(".")[0] for path in files}
     sonames = tuple(name for name in imports["needed"] if name.partition(".")[0] in stems)
+    inherited = target.tensorflow.interpreter.environ.get("LD_LIBRARY_PATH", "").split(":")
+    search_path = [
+        re.sub(r"\$ORIGIN|\$\{ORIGIN\}", lambda _: str(home), folder)
+        for folder in filter(None, [*inherited, *imports["run_paths"]])
+    ]
+    found = (signature(Path(folder, name)) for name in imports["needed"] for folder in search_path)
     contents = remember(
         library.with_name("contents.json"),
-        _key(library, target),
-        lambda: check_load(library, target, sonames, homes),
+        (_key(library, target), list(filter(None, found))),
+        lambda: check_load(library, target, sonames, search_path),
     )
     return Verified(target, library, sonames, contents)
 
 
 def _key(library: Path, target: Target) -> object:
-    tensorflow = target.tensorflow
-    search_path = tensorflow.interpreter.environ.get("LD_LIBRARY_PATH")
-    return _REVISION, signature(library), tensorflow.fingerprint, search_path
+    return _REVISION, signature(library), target.tensorflow.fingerprint
 
 
 def _refuse_stubs(stubs: dict[str, str], target: Target) -> None:

@@ -21,9 +21,9 @@ class Contents(TypedDict):
 
 
 def check_load(
-    library: Path, target: Target, cuda_sonames: Sequence[str], homes: Sequence[Path]
+    library: Path, target: Target, cuda_sonames: Sequence[str], search_path: Sequence[str]
 ) -> Contents:
-    """Return what the library registers. `homes` are the folders that $ORIGIN will stand for."""
+    """Return what the library registers. `search_path` is where its dependencies will be."""
     spec, interpreter = target.spec, target.tensorflow.interpreter
     cuda_files = [each.path for each in target.cuda.libraries] if target.cuda else []
     request = {
@@ -35,15 +35,7 @@ def check_load(
         "driver_stubs": [str(path) for path in cuda_files if path.parent.name == "stubs"],
         "python_module": spec.name if spec.pybind11 else None,
     }
-    run_paths = [
-        re.sub(r"\$ORIGIN|\$\{ORIGIN\}", str(home).replace("\\", r"\\"), path)
-        for home in homes
-        for path in spec.runtime_library_dirs
-    ]
-    environ = dict(interpreter.environ)
-    if run_paths:
-        inherited = filter(None, [environ.get("LD_LIBRARY_PATH")])
-        environ["LD_LIBRARY_PATH"] = os.pathsep.join([*inherited, *run_paths])
+    environ = {**interpreter.environ, "LD_LIBRARY_PATH": os.pathsep.join(search_path)}
     answer = _child.ask_tensorflow(interpreter.executable, environ, "load", request, TIME_LIMIT)
     if "ops" in answer.values:
         return Contents(ops=answer.values["ops"], kernels=answer.values["kernels"])

@@ -31,6 +31,7 @@ _CUDA_PREFIXES = {
 
 class Imports(TypedDict):
     needed: list[str]  # sonames
+    run_paths: list[str]
     uses_cc: bool
     cuda_stubs: dict[str, str]  # symbols that would bind to TensorFlow's stubs, and their library
 
@@ -39,8 +40,7 @@ def read_imports(library: Path, tensorflow: TensorFlow, linked: Collection[Path]
     """Sort a library's undefined symbols. `linked` are the other shared libraries of its link."""
     with library.open("rb") as file:
         elf = ELFFile(file)
-        tags = elf.get_section_by_name(".dynamic").iter_tags("DT_NEEDED")
-        needed = [tag.needed for tag in tags]
+        tags = list(elf.get_section_by_name(".dynamic").iter_tags())
         versions = elf.get_section_by_name(".gnu.version")
         # A symbol with a version was bound at link time, and stays with that library.
         unbound = {
@@ -56,7 +56,13 @@ def read_imports(library: Path, tensorflow: TensorFlow, linked: Collection[Path]
     from_cc = exported(tensorflow.cc, unbound - from_framework) if tensorflow.cc else set()
     owners = {name: cuda_library_of(name) for name in sorted(from_framework | from_cc)}
     return Imports(
-        needed=needed,
+        needed=[tag.needed for tag in tags if hasattr(tag, "needed")],
+        run_paths=[
+            path
+            for tag in tags
+            for path in getattr(tag, "runpath", getattr(tag, "rpath", "")).split(":")
+            if path
+        ],
         uses_cc=bool(from_cc),
         cuda_stubs={name: owner for name, owner in owners.items() if owner},
     )

@@ -1,0 +1,131 @@
+"""The lower half of build_ext: it hands TFExtensions to the pipeline."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import sys
+import sysconfig
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from setuptools import Extension
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError
+
+from .. import _log
+from .._declare.settings import read_settings
+from .._declare.spec import Spec
+from .._errors import BuildError
+from .extension import TFExtension, spec_of
+from .project import wanted_by
+
+if TYPE_CHECKING:
+    from .._pipeline import Order
+
+
+class Builder(build_ext):
+    """Comes after a project's own build_ext, whose build_extension reaches it through super()."""
+
+    def _tf_start(self) -> None:
+        self._tf_in_place = bool(self.inplace)  # setuptools clears it during the build
+        self._tf_built: set[Spec] = set()
+        self._tf_failure: BuildError | None = None
+        self._tf_lock = threading.Lock()  # -j calls build_extension from several threads
+
+    def build_extension(self, ext: Extension) -> None:
+        if not isinstance(ext, TFExtension):
+            super().build_extension(ext)
+            return
+        with self._tf_lock:
+            try:
+                self._tf_build(ext)
+            except BuildError as error:
+                if ext.optional:
+                    from .._emit.package import remove
+
+                    remove(self._tf_stems(ext)[0])  # a wheel must not get an outdated one
+                raise CompileError(str(error)) from None
+
+    def _tf_build(self, ext: TFExtension) -> None:
+        from .._pipeline import build
+
+        if self._tf_spec(ext) in self._tf_built:
+            return
+        if self._tf_failure and not ext.optional:
+            raise self._tf_failure
+        # Extensions compile side by side, unless one may fail or a subclass prepares each.
+        alone = ext.optional or bool(self._tf_overrides())
+        batch = [ext] if alone else [each for each in self._tf_extensions() if not each.optional]
+        orders = [self._tf_order(each) for each in batch]
+        settings = read_settings(Path.cwd())
+        jobs = self.parallel if type(self.parallel) is int else None
+        settings = dataclasses.replace(
+            settings, debug=bool(self.debug), force=bool(self.force), jobs=jobs or settings.jobs
+        )
+        try:
+            build(orders, settings, wanted_by(self.distribution), self.distribution.get_name())
+        except BuildError as error:
+            self._tf_failure = None if ext.optional else error
+            raise
+        self._tf_built.update(order.spec for order in orders)
+
+    def _tf_order(self, ext: TFExtension) -> Order:
+        from .._pipeline import Order
+
+        spec = self._tf_spec(ext)
+        stem, source_stem = self._tf_stems(ext)
+        if sum(self.get_ext_fullname(each.name) == spec.name for each in self.extensions) > 1:
+            raise BuildError(f"Two extensions are named {spec.name}.", "Rename one of them.")
+        package = spec.name.rpartition(".")[0]
+        packaged = self.distribution.packages or ()
+        if package and package not in packaged and any(source_stem.parent.glob("*.py")):
+            _log.notice(
+                f"{spec.name} is in the package {package}, whose Python files will not be "
+                f"installed. Add {package!r} to packages=[...] in setup()."
+            )
+        # Libraries that ship with the package are beside a wheel's once build_py has copied them.
+        packaged_too = self.distribution.have_run.get("build_py") and not self._tf_in_place
+        home = (stem if packaged_too else source_stem).absolute().parent
+        return Order(spec, stem.absolute(), source_stem.absolute(), home, self._tf_in_place)
+
+    def _tf_spec(self, ext: TFExtension) -> Spec:
+        """Add the command's own options, such as -I, -D and the libraries of build_clib."""
+        spec = spec_of(ext, self.get_ext_fullname(ext.name))
+        # setuptools adds these for Python's headers. They differ in each build environment.
+        pythons = {sysconfig.get_path("include"), sysconfig.get_path("platinclude")}
+        pythons |= {os.path.join(sys.exec_prefix, "include"), sysconfig.get_config_var("LIBDIR")}
+        options: Any = self
+
+        def own(folders: list[str] | None) -> tuple[str, ...]:
+            return tuple(folder for folder in folders or () if folder not in pythons)
+
+        return dataclasses.replace(
+            spec,
+            include_dirs=spec.include_dirs + own(options.include_dirs),
+            define_macros=(*(options.define or ()), *spec.define_macros),
+            undef_macros=(*(options.undef or ()), *spec.undef_macros),
+            library_dirs=spec.library_dirs + own(options.library_dirs),
+            libraries=(*spec.libraries, *(options.libraries or ())),
+            runtime_library_dirs=(*spec.runtime_library_dirs, *(options.rpath or ())),
+            extra_objects=(*spec.extra_objects, *(options.link_objects or ())),
+        )
+
+    def _tf_extensions(self) -> list[TFExtension]:
+        return [each for each in self.extensions if isinstance(each, TFExtension)]
+
+    def _tf_stems(self, ext: TFExtension) -> tuple[Path, Path]:
+        """Return the generated package's place in the build folder and in the source tree."""
+        *package, name = self.get_ext_fullname(ext.name).split(".")
+        build_py: Any = self.get_finalized_command("build_py")
+        source = build_py.get_package_dir(".".join(package))
+        return Path(self.build_lib, *package, name), Path(source, name)
+
+    def _tf_overrides(self, after: type | None = None) -> list[Callable[..., None]]:
+        """Return the project's own versions of build_extension."""
+        classes = type(self).__mro__
+        between = classes[classes.index(after) if after else 0 : classes.index(Builder)]
+        methods = (vars(cls).get("build_extension") for cls in between)
+        return [each for each in methods if each and not each.__module__.startswith(__package__)]
