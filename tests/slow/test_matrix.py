@@ -34,7 +34,7 @@ def compiler(name):
     if name != "clang++":
         return name
     # Unpinned, conda-forge adds a C++ library that is too new for this clang.
-    return environments.conda("clang", "clangxx=18", "libstdcxx-devel_linux-64=12") / "bin/clang++"
+    return environments.conda("clang", "clangxx=18", "gxx_impl_linux-64=12") / "bin/clang++"
 
 
 @pytest.mark.parametrize(("version", "distribution", "setuptools", "cuda", "cxx"), ROWS)
