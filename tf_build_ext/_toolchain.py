@@ -9,6 +9,8 @@ from pathlib import Path
 from ._declare.architectures import Architecture
 from ._declare.spec import Source, Spec
 
+HEADERS = Path(__file__).with_name("_include")  # those that come with the plugin
+
 
 @dataclass(frozen=True)
 class Interpreter:

@@ -10,9 +10,7 @@ from .. import _child
 from .._digest import digest
 from .._errors import BuildError
 from .._files import remember, signature
-from .._toolchain import Interpreter, TensorFlow
-
-_STAND_INS = Path(__file__).parents[1] / "_include" / "llvm_stand_ins"
+from .._toolchain import HEADERS, Interpreter, TensorFlow
 
 
 def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
@@ -33,7 +31,7 @@ def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
     standards = [flag.partition("=")[2] for flag in flags if flag.lstrip("-").startswith("std=")]
     cuda_version, capabilities = _cuda_config(include_dirs[0], told["is_cuda_build"])
     if told["version"].startswith("2.19.") and cuda_version:
-        include_dirs.append(_STAND_INS)
+        include_dirs.append(HEADERS / "llvm_stand_ins")
     framework = _framework(Path(told["library_dir"]), told["link_flags"])
     cc = framework.with_name(framework.name.replace("_framework", "_cc"))
     return TensorFlow(

@@ -15,7 +15,7 @@ from pathlib import Path
 from .._declare.settings import Settings
 from .._declare.spec import Source
 from .._digest import digest
-from .._toolchain import Cuda, Target
+from .._toolchain import HEADERS, Cuda, Target
 from .gnu import as_operand
 from .preprocessor import include_flags, macro_flags
 from .steps import GIGABYTE, Step, object_path
@@ -40,6 +40,9 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         files[wrapper] = f"#include <{path}>\n" if '"' in str(path) else f'#include "{path}"\n'
         operand = str(wrapper)
     macros = macro_flags(target)
+    forced = []
+    if target.host.family == "clang" or "clang" in target.cuda.host_compiler.name:
+        forced = ["-include", str(_reach(HEADERS, "nvcc_with_clang.h", folder, links))]
     command = (
         *_driver(target.cuda, folder, links),
         f"-std={target.tensorflow.standard}",
@@ -49,6 +52,7 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *filter(is_plain, macros),
         *_for_host(flag for flag in macros if not is_plain(flag)),
         *_for_host([*include_flags(target), *settings.cppflags]),
+        *forced,
         *settings.cudaflags,
         *target.spec.extra_nvcc_args,
         *("-x", "cu", "-c", operand),

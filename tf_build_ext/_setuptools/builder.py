@@ -47,6 +47,8 @@ class Builder(build_ext):
                     from .._emit.package import remove
 
                     remove(self._tf_stems(ext)[0])  # a wheel must not get an outdated one
+                elif self.editable_mode:  # where older setuptools prints any exception's traceback
+                    raise SystemExit(f"error: {error}") from None
                 raise CompileError(str(error)) from None
 
     def _tf_build(self, ext: TFExtension) -> None:
