@@ -1,4 +1,4 @@
-// TensorFlow's gpu_device_functions.h takes __clang__ to mean that clang compiles the device code,
+// Before 2.20, gpu_device_functions.h takes __clang__ to mean that clang compiles the device code,
 // and calls this builtin. nvcc defines __clang__ when clang is only its host compiler.
 #pragma once
 

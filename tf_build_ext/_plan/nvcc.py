@@ -43,6 +43,8 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
     forced = []
     if target.host.family == "clang" or "clang" in target.cuda.host_compiler.name:
         forced = ["-include", str(_reach(HEADERS, "nvcc_with_clang.h", folder, links))]
+        # clang gets Eigen's code from nvcc as if it were the user's. nvcc reports the user's own.
+        forced += _for_host(["-Wno-deprecated-declarations"])
     command = (
         *_driver(target.cuda, folder, links),
         f"-std={target.tensorflow.standard}",
