@@ -13,7 +13,7 @@ from .._digest import digest
 from .._files import MARKER
 from .._toolchain import Target
 from .preprocessor import include_flags, macro_flags
-from .steps import Step, object_path
+from .steps import Step, object_path, source_step
 
 # The stand-ins define nothing, so these would fail every link. The load check does their job.
 _NO_UNDEFINED = ("-Wl,-z,defs", "-Wl,--no-undefined")
@@ -36,15 +36,7 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *(word for word in target.spec.extra_compile_args if _suits(word, is_cxx)),
         *("-x", source.language, "-c", as_operand(source.path)),
     )
-    output = object_path(folder, source.name, command, target)
-    depfile = output.with_suffix(".d")
-    return Step(
-        f"compiling {source.path}",
-        (*command, "-MD", "-MF", str(depfile), "-o", str(output)),
-        output,
-        inputs=tuple(settings.root / path for path in (source.path, *target.spec.depends)),
-        depfile=depfile,
-    )
+    return source_step(source, command, target, settings.root, folder)
 
 
 def as_operand(path: str) -> str:

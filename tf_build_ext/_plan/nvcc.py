@@ -7,6 +7,7 @@ other path is reached through a link or a one-line source in the build folder.
 
 from __future__ import annotations
 
+import dataclasses
 import re
 import shlex
 from collections.abc import Iterable, Sequence
@@ -18,7 +19,7 @@ from .._digest import digest
 from .._toolchain import HEADERS, Cuda, Target
 from .gnu import as_operand
 from .preprocessor import include_flags, macro_flags
-from .steps import GIGABYTE, Step, object_path
+from .steps import GIGABYTE, Step, object_path, source_step
 
 _PLAIN = re.compile(r"[A-Za-z0-9_./=+:@-]+")
 
@@ -59,14 +60,10 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *target.spec.extra_nvcc_args,
         *("-x", "cu", "-c", operand),
     )
-    output = object_path(folder, source.name, command, target, target.cuda.fingerprint)
-    depfile = output.with_suffix(".d")
-    return Step(
-        f"compiling {source.path} with nvcc",
-        (*command, "-MD", "-MF", str(depfile), "-o", str(output)),
-        output,
-        inputs=tuple(settings.root / path for path in (source.path, *target.spec.depends)),
-        depfile=depfile,
+    step = source_step(source, command, target, settings.root, folder, target.cuda.fingerprint)
+    return dataclasses.replace(
+        step,
+        description=f"{step.description} with nvcc",
         memory=2 * GIGABYTE,  # gpu_kernel_helper.h takes 1.8 GB
         files=files,
         links=links,

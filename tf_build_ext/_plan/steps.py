@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .._declare.spec import Source
 from .._digest import digest
 from .._toolchain import Target
 
@@ -46,3 +47,18 @@ def object_path(
         target.spec.depends,
     )
     return folder / "objects" / f"{re.sub(r'[^A-Za-z0-9_.]', '_', name)[:80]}-{key}.o"
+
+
+def source_step(
+    source: Source, command: Sequence[str], target: Target, root: Path, folder: Path, tool: str = ""
+) -> Step:
+    """Complete a compiler's command with its output and its list of headers."""
+    output = object_path(folder, source.name, command, target, tool)
+    depfile = output.with_suffix(".d")
+    return Step(
+        f"compiling {source.path}",
+        (*command, "-MD", "-MF", str(depfile), "-o", str(output)),
+        output,
+        inputs=tuple(root / path for path in (source.path, *target.spec.depends)),
+        depfile=depfile,
+    )
