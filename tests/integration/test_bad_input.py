@@ -47,9 +47,18 @@ def test_no_tensorflow(project, tmp_path, wheelhouse):
     assert 'pip install "tensorflow>=2.15"' in refusal(project, python=venv.python)
 
 
-def test_the_backend_prints_a_mistyped_option_without_a_traceback(project):
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["setup.py", "build_ext", "--inplace"],
+        ["-c", "import setuptools.build_meta as b; b.build_wheel('dist')"],
+        ["-c", "import tf_build_ext.backend as b; b.build_sdist('dist')"],
+    ],
+    ids=["setup.py", "setuptools' backend", "our backend"],
+)
+def test_a_mistyped_option_has_no_traceback(project, arguments):
     project.declare(cuda_library=["cufft"])
-    output = project.python("import tf_build_ext.backend as b; b.build_sdist('dist')", fails=True)
+    output = run(sys.executable, *arguments, cwd=project.root, fails=True)
     assert (
         output
         == "error: demo._ops: there is no option 'cuda_library'.\nDid you mean 'cuda_libraries'?\n"

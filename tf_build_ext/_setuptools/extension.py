@@ -10,6 +10,18 @@ import setuptools
 
 from .._declare.options import OPTIONS, PARSERS, parse_spec
 from .._declare.spec import CudaMode, Spec
+from .._errors import BuildError
+
+
+class _Mistake(BuildError, SystemExit):
+    """A BuildError that, uncaught, ends setup.py with its message and no traceback.
+
+    A declaration runs before setup(), so none of setuptools' handlers is there to do that.
+    """
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.code = f"error: {message}"
 
 
 class TFExtension(setuptools.Extension):
@@ -36,7 +48,10 @@ class TFExtension(setuptools.Extension):
         self, name: str, sources: Iterable[str | os.PathLike[str]], **options: Any
     ) -> None:
         options = {k: list(v) if isinstance(v, Iterator) else v for k, v in options.items()}
-        spec = parse_spec(name, sources, options)
+        try:
+            spec = parse_spec(name, sources, options)
+        except BuildError as error:
+            raise _Mistake(str(error)) from None
         super().__init__(name, [source.path for source in spec.sources])
         # Lists of its own, which a project's build_ext may go on to change.
         for option in PARSERS:
