@@ -1,14 +1,16 @@
 """The generated module, with real libraries and real TensorFlows."""
 
 import os
+import shutil
 import sys
 
 import pytest
 
 import environments
-from support.projects import Project
+from support.projects import PROJECTS, Project
 from support.shell import run
 from support.venvs import Venv, python_with, site_packages
+from tf_build_ext._loader import FORMAT
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +42,13 @@ def test_the_users_own_load_may_come_first(built, path):
         from demo import _ops
         assert own.answer() == _ops.answer() == tf.function(_ops.answer)() == 42
     """)
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_every_released_manifest_format_loads(built, tmp_path, number):
+    package = shutil.copytree(built.root / "demo", tmp_path / "demo")
+    shutil.copy(PROJECTS / f"manifests/format-{number}.json", package / "_ops/manifest.json")
+    Project(tmp_path).python("from demo import _ops; assert _ops.answer() == 42")
 
 
 def test_a_missing_tensorflow(built):
