@@ -42,10 +42,9 @@ def _hint(root: Path, path: str) -> str:
 def find_link_inputs(spec: Spec, settings: Settings) -> Iterator[LinkInput]:
     """Yield the user's link arguments in order, each with the file that it stands for."""
     root = settings.root
-    flags = "\0".join([*settings.ldflags, *spec.extra_link_args])
     folders = [
         *spec.library_dirs,
-        *re.findall(r"(?:^|\0)-L\0?([^\0]+)", flags),
+        *folders_in_flags([*settings.ldflags, *spec.extra_link_args], "-L"),
         *filter(None, settings.environ.get("LIBRARY_PATH", "").split(os.pathsep)),
     ]
     words = [
@@ -62,6 +61,11 @@ def find_link_inputs(spec: Spec, settings: Settings) -> Iterator[LinkInput]:
         path = next(filter(os.path.isfile, candidates), None)
         whole = path is not None and previous != "-Xlinker" and _is_op_archive(path)
         yield LinkInput(word, path, whole)
+
+
+def folders_in_flags(flags: Iterable[str], *options: str) -> list[str]:
+    """Return the folders given to these options, in one word (-Ldir) or in two (-L dir)."""
+    return re.findall(rf"(?:^|\0)(?:{'|'.join(options)})\0?([^\0]+)", "\0".join(flags))
 
 
 def files_in_flags(flags: Iterable[str], root: Path) -> list[Path]:

@@ -11,7 +11,7 @@ from setuptools.command.sdist import sdist
 
 from .. import _log
 from .._declare.spec import HEADER_SUFFIXES, Spec
-from .._discover.inputs import files_in_flags
+from .._discover.inputs import files_in_flags, folders_in_flags
 from .._files import is_generated
 
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\r\n\0]+)[">]')
@@ -37,7 +37,7 @@ def source_files(spec: Spec, root: Path) -> list[str]:
     No compiler is asked, since there may be none: every #include counts, whatever #if it is under.
     """
     arguments = (*spec.extra_compile_args, *spec.extra_nvcc_args)
-    flagged = re.findall(r"(?:^|\0)-(?:I|isystem|iquote)\0?([^\0]+)", "\0".join(arguments))
+    flagged = folders_in_flags(arguments, "-I", "-isystem", "-iquote")
     include_dirs = [root / folder for folder in (*spec.include_dirs, *flagged)]
     sources = [_normal(root / source.path) for source in spec.sources]
     for source in sources:
