@@ -1,12 +1,13 @@
 """The loader's decisions. tests/integration/test_import.py runs it on real libraries."""
 
 import json
+import os
 import shlex
 import sys
 
 import pytest
 
-from support.shell import fake_gpus
+from support.shell import fake_gpus, run
 from tf_build_ext import _loader
 
 
@@ -73,3 +74,24 @@ def test_the_rebuild_command_goes_back_to_the_source(tmp_path, monkeypatch, orig
         *(sys.executable, "-m", "pip", "install", "--force-reinstall", "--no-deps"),
         *("--no-cache-dir", *source),
     ]
+
+
+@pytest.mark.parametrize(
+    "place", ["site/nvidia/probe/lib", "prefix/lib", "recorded", "toolkit/lib64", "system"]
+)
+def test_a_cuda_library_is_found_by_soname_in(tmp_path, place):
+    library = tmp_path / place / "libprobe.so.1"
+    library.parent.mkdir(parents=True)
+    run("g++", "-shared", "-x", "c", os.devnull, "-o", library)
+    code = (
+        "import sys; from tf_build_ext._loader import load_cuda_libraries;"
+        f"sys.prefix = {str(tmp_path / 'prefix')!r};"
+        f"load_cuda_libraries([{library.name!r}], [{str(tmp_path / 'recorded')!r}]);"
+        "print(open('/proc/self/maps').read())"
+    )
+    env = {
+        "PYTHONPATH": tmp_path / "site",
+        "CUDA_HOME": tmp_path / "toolkit",
+        "LD_LIBRARY_PATH": tmp_path / "system",
+    }
+    assert str(library) in run(sys.executable, "-c", code, env=env)
