@@ -1,0 +1,204 @@
+#include "cpu.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "sites.h"
+
+namespace sparse_conv {
+namespace {
+
+// One thread's row of floats for each site of a tile.
+class TileBuffer {
+ public:
+  explicit TileBuffer(int64_t stride)
+      : stride_(stride), lines_(DivideUp(Tile::kSites * stride, 16)) {}
+
+  float* row(int64_t slot) { return reinterpret_cast<float*>(lines_.data()) + slot * stride_; }
+  void Clear(Tile tile) { std::fill(row(0), row(tile.size), 0.0f); }
+
+ private:
+  struct alignas(64) CacheLine {
+    float values[16];
+  };
+
+  int64_t stride_;
+  std::vector<CacheLine> lines_;
+};
+
+void Add(const float* source, int64_t count, float* target) {
+  for (int64_t i = 0; i < count; ++i) target[i] += source[i];
+}
+
+class Passes {
+ public:
+  Passes(const Problem& problem, Scratch& scratch, const Products& products,
+         const ParallelFor& parallel_for)
+      : problem_(problem),
+        shape_(problem.shape),
+        scratch_(scratch),
+        products_(products),
+        parallel_for_(parallel_for),
+        sites_(problem, scratch, parallel_for),
+        filter_(problem),
+        stride_(DivideUp(filter_.outputs, products.lanes) * products.lanes) {}
+
+  void Run() {
+    switch (problem_.pass) {
+      case Pass::kForward:
+        return Convolve(problem_.features);
+      case Pass::kBackpropInput:
+        return Convolve(sites_.HasDuplicates() ? MergedGradient() : problem_.out_backprop);
+      case Pass::kBackpropFilter:
+        return BackpropFilter();
+    }
+  }
+
+ private:
+  void Convolve(const float* source) {
+    float* const matrices = PaddedFilter();
+    ClearIgnoredRows();
+    parallel_for_(sites_.tiles(), TileCycles(), [&](int64_t begin, int64_t end) {
+      TileBuffer sums(stride_);
+      const Sites::Visit add = [&](int64_t tap, const Pairs& pairs) {
+        float* matrix = matrices + tap * filter_.inputs * stride_;
+        products_.add_to_tile(pairs, {source, filter_.inputs, sums.row(0), matrix, stride_});
+      };
+      for (int64_t index = begin; index < end; ++index) {
+        const Tile tile = sites_.tile(index);
+        sums.Clear(tile);
+        for (int64_t plane = 0; plane < shape_.size[0]; ++plane)
+          sites_.ForEachTap(tile, plane, add);
+        for (int slot = 0; slot < tile.size; ++slot) Store(sums.row(slot), tile.first + slot);
+      }
+    });
+  }
+
+  // Each row of a site has the site's output, but only the winner's features were read.
+  void Store(const float* sums, int64_t site) {
+    for (const int32_t row : sites_.rows(site)) {
+      float* target = problem_.result + row * filter_.outputs;
+      if (problem_.pass == Pass::kForward || row == sites_.winner(site)) {
+        std::copy_n(sums, filter_.outputs, target);
+      } else {
+        std::fill_n(target, filter_.outputs, 0.0f);
+      }
+    }
+  }
+
+  void ClearIgnoredRows() {
+    const int64_t size = shape_.capacity * filter_.outputs;
+    parallel_for_(shape_.batch, size / 4.0, [&](int64_t begin, int64_t end) {
+      for (int64_t item = begin; item < end; ++item) {
+        float* rows = problem_.result + item * size;
+        std::fill(rows + problem_.counts[item] * filter_.outputs, rows + size, 0.0f);
+      }
+    });
+  }
+
+  float* PaddedFilter() {
+    float* padded = scratch_.Take<float>(filter_.taps * filter_.inputs * stride_);
+    parallel_for_(filter_.taps, 2.0 * filter_.inputs * stride_, [&](int64_t begin, int64_t end) {
+      float* next = padded + begin * filter_.inputs * stride_;
+      for (int64_t tap = begin; tap < end; ++tap) {
+        for (int64_t i = 0; i < filter_.inputs; ++i) {
+          for (int64_t j = 0; j < stride_; ++j) *next++ = filter_.At(tap, i, j);
+        }
+      }
+    });
+    return padded;
+  }
+
+  // The gradient of a site's output is the sum over its rows.
+  void SumGradient(int64_t site, float* target) const {
+    const int64_t channels = shape_.out_channels;
+    const Rows rows = sites_.rows(site);
+    std::copy_n(problem_.out_backprop + *rows.begin() * channels, channels, target);
+    for (const int32_t row : Rows{rows.begin() + 1, rows.end()}) {
+      Add(problem_.out_backprop + row * channels, channels, target);
+    }
+  }
+
+  // Has each site's gradient in its winner's row.
+  const float* MergedGradient() {
+    float* merged = scratch_.Take<float>(shape_.rows() * shape_.out_channels);
+    parallel_for_(sites_.size(), 2.0 * shape_.out_channels, [&](int64_t begin, int64_t end) {
+      for (int64_t site = begin; site < end; ++site) {
+        SumGradient(site, merged + sites_.winner(site) * shape_.out_channels);
+      }
+    });
+    return merged;
+  }
+
+  // The tiles are cut into parts, each with a sum of its own, and those are then added in order.
+  // A task is one plane of the filter in one part.
+  void BackpropFilter() {
+    constexpr int64_t kMostParts = 32, kMostFloats = 1 << 23;
+    const int64_t planes = shape_.size[0], tiles = sites_.tiles();
+    const int64_t matrix_size = filter_.inputs * stride_, part_size = filter_.taps * matrix_size;
+    const int64_t parts =
+        std::min({kMostParts, DivideUp(tiles, 4), DivideUp(kMostFloats, part_size)});
+    float* const sums = scratch_.Take<float>(parts * part_size);
+
+    const double cycles = TileCycles() * tiles / (parts * planes);
+    parallel_for_(parts * planes, cycles, [&](int64_t begin, int64_t end) {
+      std::fill(sums + begin * (part_size / planes), sums + end * (part_size / planes), 0.0f);
+      TileBuffer gradients(stride_);
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t part = task / planes;
+        const Sites::Visit add = [&](int64_t tap, const Pairs& pairs) {
+          float* matrix = sums + part * part_size + tap * matrix_size;
+          products_.add_to_matrix(
+              pairs, {problem_.features, filter_.inputs, gradients.row(0), matrix, stride_});
+        };
+        for (int64_t index = part * tiles / parts; index < (part + 1) * tiles / parts; ++index) {
+          const Tile tile = sites_.tile(index);
+          for (int slot = 0; slot < tile.size; ++slot) {
+            SumGradient(tile.first + slot, gradients.row(slot));
+          }
+          sites_.ForEachTap(tile, task % planes, add);
+        }
+      }
+    });
+    AddParts(sums, parts);
+  }
+
+  void AddParts(const float* sums, int64_t parts) {
+    const int64_t rows = filter_.taps * filter_.inputs;
+    parallel_for_(rows, 1.0 * parts * stride_, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        float* target = problem_.result + row * filter_.outputs;
+        std::copy_n(sums + row * stride_, filter_.outputs, target);
+        for (int64_t part = 1; part < parts; ++part) {
+          Add(sums + (part * rows + row) * stride_, filter_.outputs, target);
+        }
+      }
+    });
+  }
+
+  double TileCycles() const {
+    return (10.0 + 0.25 * filter_.inputs * stride_ / products_.lanes) * filter_.taps * Tile::kSites;
+  }
+
+  const Problem& problem_;
+  const Shape& shape_;
+  Scratch& scratch_;
+  const Products& products_;
+  const ParallelFor& parallel_for_;
+  const Sites sites_;
+  const FilterView filter_;
+  const int64_t stride_;  // the filter's outputs, padded to whole vectors
+};
+
+}  // namespace
+
+void RunOnCpu(const Problem& problem, Scratch& scratch, const Products& products,
+              const ParallelFor& parallel_for) {
+  if (problem.IsTrivial()) {
+    std::fill_n(problem.result, problem.ResultSize(), 0.0f);
+  } else {
+    Passes(problem, scratch, products, parallel_for).Run();
+  }
+}
+
+}  // namespace sparse_conv

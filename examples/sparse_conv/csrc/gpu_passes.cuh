@@ -1,0 +1,200 @@
+// The GPU's passes, as steps for any device with a ForEach(count, step) that calls step(0) to
+// step(count - 1) in any order. Within a step each element has one writer and no other reader, and
+// there are no atomics, so results repeat.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "gpu_sites.cuh"
+#include "problem.h"
+
+namespace sparse_conv::gpu {
+
+// A thread keeps a square block of sums in registers, so that each load serves several.
+constexpr int kBlock = 4;
+
+struct alignas(kBlock * sizeof(float)) Weights {
+  float values[kBlock];
+};
+
+struct Clear {
+  __host__ __device__ void operator()(int64_t i) const { values[i] = 0; }
+
+  float* values;
+};
+
+// Lays the filter out as [taps, inputs, blocks].
+struct PackFilter {
+  __host__ __device__ void operator()(int64_t i) const {
+    const int64_t row = i / blocks, output = i % blocks * kBlock;
+    for (int j = 0; j < kBlock; ++j) {
+      packed[i].values[j] = filter.At(row / filter.inputs, row % filter.inputs, output + j);
+    }
+  }
+
+  FilterView filter;
+  int64_t blocks;
+  Weights* packed;
+};
+
+// Sums the gradient over each site's rows, into the winner's. A thread for each entry and channel.
+struct MergeGradient {
+  __host__ __device__ void operator()(int64_t i) const {
+    const int64_t last = i / channels, channel = i % channels;
+    if (!sites.IsWinner(last)) return;
+    const Entry winner = sites.entries[last];
+    float sum = 0;
+    for (int64_t j = last; j >= 0 && sites.entries[j].key == winner.key; --j) {
+      sum += gradient[sites.entries[j].row * channels + channel];
+    }
+    merged[winner.row * channels + channel] = sum;
+  }
+
+  Sites sites;
+  int64_t channels;
+  const float* gradient;
+  float* merged;
+};
+
+// A thread for each block of entries and block of outputs.
+struct Convolve {
+  __host__ __device__ void operator()(int64_t thread) const {
+    const int64_t first = thread / blocks * kBlock, block = thread % blocks;
+    float sums[kBlock][kBlock] = {};
+    for (int64_t tap = 0; tap < filter.taps; ++tap) {
+      const float* rows[kBlock];
+      bool any = false;
+      for (int i = 0; i < kBlock; ++i) {
+        const int32_t row =
+            first + i < sites.size ? sites.neighbours[tap * sites.size + first + i] : -1;
+        rows[i] = row < 0 ? nullptr : source + row * filter.inputs;
+        any |= row >= 0;
+      }
+      if (!any) continue;
+      for (int64_t input = 0; input < filter.inputs; ++input) {
+        const Weights weights = packed[(tap * filter.inputs + input) * blocks + block];
+        for (int i = 0; i < kBlock; ++i) {
+          if (!rows[i]) continue;
+          const float value = rows[i][input];
+          for (int j = 0; j < kBlock; ++j) sums[i][j] += value * weights.values[j];
+        }
+      }
+    }
+    for (int i = 0; i < kBlock; ++i) {
+      // Only a winner's features were read, so only it has a gradient.
+      if (first + i >= sites.size || (filter.adjoint && !sites.IsWinner(first + i))) continue;
+      float* target = result + sites.entries[first + i].row * filter.outputs;
+      for (int j = 0; j < kBlock; ++j) {
+        if (block * kBlock + j < filter.outputs) target[block * kBlock + j] = sums[i][j];
+      }
+    }
+  }
+
+  Sites sites;
+  FilterView filter;
+  int64_t blocks;
+  const Weights* packed;
+  const float* source;
+  float* result;
+};
+
+// The filter's gradient over each part of the entries, as [parts, taps, inputs, outputs]. A thread
+// for each part, tap, block of inputs and block of outputs.
+struct SumParts {
+  __host__ __device__ void operator()(int64_t thread) const {
+    const int64_t inputs = shape.in_channels, outputs = shape.out_channels;
+    const int64_t in_blocks = DivideUp(inputs, kBlock), out_blocks = DivideUp(outputs, kBlock);
+    const int64_t output = thread % out_blocks * kBlock;
+    const int64_t input = thread / out_blocks % in_blocks * kBlock;
+    const int64_t matrix = thread / out_blocks / in_blocks;
+    const int64_t part = matrix / shape.taps(), tap = matrix % shape.taps();
+    const int64_t end = (part + 1) * sites.size / parts;
+    float sums[kBlock][kBlock] = {};
+    for (int64_t entry = part * sites.size / parts; entry < end; ++entry) {
+      const int32_t neighbour = sites.neighbours[tap * sites.size + entry];
+      if (neighbour < 0) continue;
+      const int32_t row = sites.entries[entry].row;
+      float left[kBlock], right[kBlock];
+      for (int i = 0; i < kBlock; ++i) {
+        left[i] = input + i < inputs ? features[neighbour * inputs + input + i] : 0;
+        right[i] = output + i < outputs ? gradient[row * outputs + output + i] : 0;
+      }
+      for (int i = 0; i < kBlock; ++i) {
+        for (int j = 0; j < kBlock; ++j) sums[i][j] += left[i] * right[j];
+      }
+    }
+    for (int i = 0; i < kBlock; ++i) {
+      for (int j = 0; j < kBlock; ++j) {
+        if (input + i >= inputs || output + j >= outputs) continue;
+        partial[(matrix * inputs + input + i) * outputs + output + j] = sums[i][j];
+      }
+    }
+  }
+
+  Sites sites;
+  Shape shape;
+  int64_t parts;
+  const float* features;
+  const float* gradient;
+  float* partial;
+};
+
+// A thread for each weight.
+struct AddParts {
+  __host__ __device__ void operator()(int64_t i) const {
+    float sum = 0;
+    for (int64_t part = 0; part < parts; ++part) sum += partial[part * weights + i];
+    result[i] = sum;
+  }
+
+  int64_t parts;
+  int64_t weights;
+  const float* partial;
+  float* result;
+};
+
+template <typename Device>
+void RunConvolution(Device& device, const Problem& problem, Scratch& scratch, const Sites& sites) {
+  const FilterView filter(problem);
+  const float* source = problem.features;
+  if (filter.adjoint) {
+    float* merged = scratch.Take<float>(problem.shape.rows() * filter.inputs);
+    device.ForEach(sites.size * filter.inputs,
+                   MergeGradient{sites, filter.inputs, problem.out_backprop, merged});
+    source = merged;
+  }
+  const int64_t blocks = DivideUp(filter.outputs, kBlock);
+  Weights* packed = scratch.Take<Weights>(filter.taps * filter.inputs * blocks);
+  device.ForEach(filter.taps * filter.inputs * blocks, PackFilter{filter, blocks, packed});
+  device.ForEach(DivideUp(sites.size, kBlock) * blocks,
+                 Convolve{sites, filter, blocks, packed, source, problem.result});
+}
+
+template <typename Device>
+void RunBackpropFilter(Device& device, const Problem& problem, Scratch& scratch,
+                       const Sites& sites) {
+  constexpr int64_t kFewestEntries = 256, kMostFloats = 1 << 24;
+  const Shape& shape = problem.shape;
+  const int64_t parts =
+      std::min(DivideUp(sites.size, kFewestEntries), DivideUp(kMostFloats, shape.weights()));
+  const int64_t blocks = DivideUp(shape.in_channels, kBlock) * DivideUp(shape.out_channels, kBlock);
+  float* partial = scratch.Take<float>(parts * shape.weights());
+  device.ForEach(parts * shape.taps() * blocks,
+                 SumParts{sites, shape, parts, problem.features, problem.out_backprop, partial});
+  device.ForEach(shape.weights(), AddParts{parts, shape.weights(), partial, problem.result});
+}
+
+template <typename Device>
+void Run(Device& device, const Problem& problem, Scratch& scratch) {
+  device.ForEach(problem.ResultSize(), Clear{problem.result});
+  if (problem.IsTrivial()) return;
+  const Sites sites = FindSites(device, problem, scratch);
+  if (problem.pass == Pass::kBackpropFilter) {
+    RunBackpropFilter(device, problem, scratch, sites);
+  } else {
+    RunConvolution(device, problem, scratch, sites);
+  }
+}
+
+}  // namespace sparse_conv::gpu

@@ -1,0 +1,12 @@
+from glob import glob
+
+from pybind11.setup_helpers import Pybind11Extension
+from setuptools import setup
+
+from tf_build_ext import TFExtension
+
+ops = TFExtension("sparse_conv._ops", sorted(glob("csrc/*.cc") + glob("csrc/*.cu")))
+voxelize = Pybind11Extension(
+    "sparse_conv._voxelize", ["csrc/python/voxelize.cc"], depends=glob("csrc/*.h"), cxx_std=17
+)
+setup(packages=["sparse_conv"], ext_modules=[ops, voxelize])
