@@ -1,0 +1,60 @@
+// Pooling on the GPU as a sum over pairs of channels, with one thread for each result.
+#pragma once
+
+#include "sketch.h"
+
+namespace bilinear_fft::by_pairs {
+
+struct SumBucket {
+  Sketch first, second;
+  int64_t pixels, length;
+  float* output;
+  HOST_DEVICE void operator()(int64_t row, int64_t bucket) const {
+    float sum = 0;
+    for (int64_t i = 0; i < first.channels; ++i) {
+      const int64_t partner = Wrap(bucket + length - first.buckets[i], length);
+      for (int64_t rank = second.FirstRank(partner);
+           rank < second.channels && second.BucketAt(rank) == partner; ++rank) {
+        for (int64_t pixel = row * pixels; pixel < (row + 1) * pixels; ++pixel) {
+          sum += first.Signed(pixel, i) * second.Signed(pixel, second.order[rank]);
+        }
+      }
+    }
+    output[row * length + bucket] = sum;
+  }
+};
+
+struct SumChannel {
+  Sketch own, other;
+  int64_t pixels, length;
+  const float* gradient;
+  float* result;
+  HOST_DEVICE void operator()(int64_t pixel, int64_t i) const {
+    const float* row = gradient + pixel / pixels * length;
+    float sum = 0;
+    for (int64_t j = 0; j < other.channels; ++j) {
+      sum += row[Wrap(own.buckets[i] + other.buckets[j], length)] * other.Signed(pixel, j);
+    }
+    result[pixel * own.channels + i] = own.signs[i] * sum;
+  }
+};
+
+template <typename Device>
+void Forward(Device& device, const Pooling& p, float* output) {
+  Sketch sketches[2];
+  if (!UploadSketches(device, p, sketches)) return;
+  device.ForEach(p.rows, p.length, SumBucket{sketches[0], sketches[1], p.pixels, p.length, output});
+}
+
+template <typename Device>
+void Backward(Device& device, const Pooling& p, const float* gradient, float* const results[2]) {
+  Sketch sketches[2];
+  if (!UploadSketches(device, p, sketches)) return;
+  for (int side = 0; side < 2; ++side) {
+    device.ForEach(p.rows * p.pixels, sketches[side].channels,
+                   SumChannel{sketches[side], sketches[1 - side], p.pixels, p.length, gradient,
+                              results[side]});
+  }
+}
+
+}  // namespace bilinear_fft::by_pairs

@@ -1,0 +1,65 @@
+// What the ops ask of a device. No TensorFlow header, so nvcc takes seconds.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define HOST_DEVICE __host__ __device__
+#else
+#define HOST_DEVICE
+#endif
+
+namespace bilinear_fft {
+
+// Transforms each of `rows` > 0 rows of `length` > 0 interleaved complex numbers.
+template <typename Real>
+struct Transform {
+  const Real* input;
+  Real* output;
+  int64_t rows, length;
+  int64_t compute_size;
+  bool inverse;  // divides by the length
+};
+
+// One input and its count sketch, which adds channel c, times signs[c], to buckets[c].
+struct Side {
+  const float* values;     // [rows, pixels, channels], on the device
+  const int64_t* buckets;  // on the host, each below the output's length
+  const float* signs;      // on the host
+  int64_t channels;
+};
+
+enum class Method { kAuto, kDirect, kFft };
+
+// Each output row is the sum, over its pixels, of the circular convolution of two sketches. Without
+// pooling a row has one pixel. No size is zero.
+struct Pooling {
+  Side sides[2];
+  int64_t rows, pixels, length;
+  int64_t compute_size;
+  Method method;
+};
+
+// The bucket of the product of two channels.
+HOST_DEVICE inline int64_t Wrap(int64_t sum, int64_t length) {
+  return sum < length ? sum : sum - length;
+}
+
+inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// Working memory on a device, which lasts until the op's work is done.
+class Memory {
+ public:
+  // Null if there is not enough. The op then fails, so the caller only has to stop.
+  template <typename T>
+  T* Allocate(int64_t count) {
+    return static_cast<T*>(AllocateBytes(count * int64_t{sizeof(T)}));
+  }
+
+ protected:
+  ~Memory() = default;
+  virtual void* AllocateBytes(int64_t bytes) = 0;
+};
+
+}  // namespace bilinear_fft

@@ -1,0 +1,61 @@
+// A count sketch's tables in a device's memory.
+//
+// This header, by_fft.h and by_pairs.h are templates on a device, which has:
+//   Allocate<T>(count), Upload(values, count)   null if memory runs out
+//   ForEach(rows, columns, work)                calls work(row, column), in any order
+//   RealToComplex, ComplexToReal                unscaled FFTs of rows; the input may be destroyed
+#pragma once
+
+#include <numeric>
+#include <vector>
+
+#include "problem.h"
+
+namespace bilinear_fft {
+
+struct Sketch {
+  const float* values;
+  const int64_t* buckets;
+  const float* signs;
+  const int64_t* order;  // the channels, sorted by bucket
+  int64_t channels;
+
+  HOST_DEVICE int64_t BucketAt(int64_t rank) const { return buckets[order[rank]]; }
+
+  HOST_DEVICE float Signed(int64_t pixel, int64_t channel) const {
+    return signs[channel] * values[pixel * channels + channel];
+  }
+
+  // The first rank whose bucket is not below this one.
+  HOST_DEVICE int64_t FirstRank(int64_t bucket) const {
+    int64_t low = 0, high = channels;
+    while (low < high) {
+      const int64_t middle = (low + high) / 2;
+      if (BucketAt(middle) < bucket) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  }
+};
+
+// False if memory runs out.
+template <typename Device>
+bool UploadSketches(Device& device, const Pooling& pooling, Sketch (&sketches)[2]) {
+  for (int i = 0; i < 2; ++i) {
+    const Side& side = pooling.sides[i];
+    std::vector<int64_t> order(side.channels);
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(),
+                     [&](int64_t a, int64_t b) { return side.buckets[a] < side.buckets[b]; });
+    sketches[i] = {side.values, device.Upload(side.buckets, side.channels),
+                   device.Upload(side.signs, side.channels),
+                   device.Upload(order.data(), side.channels), side.channels};
+    if (!sketches[i].buckets || !sketches[i].signs || !sketches[i].order) return false;
+  }
+  return true;
+}
+
+}  // namespace bilinear_fft

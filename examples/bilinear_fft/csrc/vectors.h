@@ -1,0 +1,50 @@
+// Runs a loop with the widest vector instructions that this CPU has.
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+
+// A loop has to be inlined into Dispatch to be compiled with its instructions.
+#define INLINE inline __attribute__((always_inline))
+
+namespace bilinear_fft::cpu {
+
+template <int kLanes>
+struct Vector {
+  typedef float Type __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
+};
+
+// The floats in a vector. BILINEAR_FFT_VECTOR_BITS sets a lower limit than the CPU's.
+inline int Lanes() {
+#ifdef __x86_64__
+  const char* limit = std::getenv("BILINEAR_FFT_VECTOR_BITS");
+  const int bits = limit && *limit ? std::atoi(limit) : 512;
+  if (bits >= 512 && __builtin_cpu_supports("avx512f")) return 16;
+  if (bits >= 256 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return 8;
+#endif
+  return 4;
+}
+
+#ifdef __x86_64__
+template <template <int> class Loop, typename... Arguments>
+__attribute__((target("avx512f,fma"))) void WithAvx512(const Arguments&... arguments) {
+  Loop<16>::Run(arguments...);
+}
+
+template <template <int> class Loop, typename... Arguments>
+__attribute__((target("avx2,fma"))) void WithAvx2(const Arguments&... arguments) {
+  Loop<8>::Run(arguments...);
+}
+#endif
+
+// Calls Loop<lanes>::Run.
+template <template <int> class Loop, typename... Arguments>
+void Dispatch(int lanes, const Arguments&... arguments) {
+#ifdef __x86_64__
+  if (lanes == 16) return WithAvx512<Loop>(arguments...);
+  if (lanes == 8) return WithAvx2<Loop>(arguments...);
+#endif
+  Loop<4>::Run(arguments...);
+}
+
+}  // namespace bilinear_fft::cpu

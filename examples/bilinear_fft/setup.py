@@ -1,0 +1,11 @@
+from glob import glob
+
+from setuptools import setup
+
+from tf_build_ext import TFExtension
+
+sources = sorted(glob("csrc/*.cc") + glob("csrc/*.cu"))
+setup(
+    packages=["bilinear_fft"],
+    ext_modules=[TFExtension("bilinear_fft._ops", sources, cuda_libraries=["cufft"])],
+)

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from bilinear_fft import compact_bilinear_pooling_layer
+
+keras = pytest.importorskip("keras", minversion="3")
+from bilinear_fft.layers import CompactBilinearPooling  # noqa: E402
+
+IMAGES = np.random.default_rng(0).standard_normal((16, 3, 3, 4), np.float32)
+
+
+def model():
+    keras.utils.set_random_seed(0)
+    images = keras.Input((None, None, 4))
+    features = [keras.layers.Dense(n)(images) for n in (5, 6)]
+    pooled = CompactBilinearPooling(32, seed_h_2=11)(features)
+    return keras.Model(images, keras.layers.Dense(1)(pooled))
+
+
+def test_one_input_is_pooled_with_itself():
+    result = CompactBilinearPooling(8, sum_pool=False, seed_s_1=4)(IMAGES)
+    expected = compact_bilinear_pooling_layer(IMAGES, IMAGES, 8, False, seed_s_1=4)
+    np.testing.assert_array_equal(result, expected)
+
+
+def test_three_inputs_are_refused():
+    with pytest.raises(ValueError, match="one tensor or a pair"):
+        CompactBilinearPooling(8)([IMAGES] * 3)
+
+
+def test_mixed_precision_sums_in_float32():
+    result = CompactBilinearPooling(8, dtype="mixed_float16")(np.full((1, 9, 9, 1), 100.0))
+    assert abs(result.numpy()).max() == pytest.approx(810_000)
+
+
+def test_trains_saves_and_reloads(tmp_path):
+    trained = model()
+    trained.compile(keras.optimizers.Adam(0.01), "mse")
+    first_weights = trained.layers[1].get_weights()[0]
+    losses = trained.fit(IMAGES, IMAGES[:, 0, 0, :1], epochs=15, verbose=0).history["loss"]
+    assert losses[-1] < losses[0] / 2
+    assert (trained.layers[1].get_weights()[0] != first_weights).all()
+    trained.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    np.testing.assert_array_equal(loaded(IMAGES), trained(IMAGES))
+
+
+def test_keras_knows_not_to_use_xla():
+    # The default asks for XLA only where there is a GPU, so this asks outright.
+    compiled = model()
+    with pytest.warns(UserWarning, match="doesn't support `jit_compile=True`"):
+        compiled.compile("sgd", "mse", jit_compile=True)
+    assert compiled.predict(IMAGES, verbose=0).shape == (16, 1)
