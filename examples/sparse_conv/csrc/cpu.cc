@@ -8,18 +8,20 @@
 namespace sparse_conv {
 namespace {
 
+constexpr int kLineFloats = 16;  // in a cache line
+
 // One thread's row of floats for each site of a tile.
 class TileBuffer {
  public:
-  explicit TileBuffer(int64_t stride)
-      : stride_(stride), lines_(DivideUp(Tile::kSites * stride, 16)) {}
+  TileBuffer(Tile largest, int64_t stride)
+      : stride_(stride), lines_(DivideUp(largest.size * stride, kLineFloats)) {}
 
   float* row(int64_t slot) { return reinterpret_cast<float*>(lines_.data()) + slot * stride_; }
   void Clear(Tile tile) { std::fill(row(0), row(tile.size), 0.0f); }
 
  private:
   struct alignas(64) CacheLine {
-    float values[16];
+    float values[kLineFloats];
   };
 
   int64_t stride_;
@@ -28,6 +30,18 @@ class TileBuffer {
 
 void Add(const float* source, int64_t count, float* target) {
   for (int64_t i = 0; i < count; ++i) target[i] += source[i];
+}
+
+// Rows come in the caller's order, not the sites', so the processor cannot foresee the next.
+void Prefetch([[maybe_unused]] const float* row, [[maybe_unused]] int64_t channels) {
+#if defined(__GNUC__)
+  for (int64_t i = 0; i < channels; i += kLineFloats) __builtin_prefetch(row + i);
+  asm volatile("");  // or GCC drops the call, as one without effect
+#endif
+}
+
+void Prefetch(const Pairs& pairs, const float* source, int64_t channels) {
+  for (int i = 0; i < pairs.count; ++i) Prefetch(source + pairs.items[i].row * channels, channels);
 }
 
 class Passes {
@@ -59,16 +73,19 @@ class Passes {
     float* const matrices = PaddedFilter();
     ClearIgnoredRows();
     parallel_for_(sites_.tiles(), TileCycles(), [&](int64_t begin, int64_t end) {
-      TileBuffer sums(stride_);
+      TileBuffer sums(sites_.tile(0), stride_);
       const Sites::Visit add = [&](int64_t tap, const Pairs& pairs) {
         float* matrix = matrices + tap * filter_.inputs * stride_;
+        Prefetch(pairs, source, filter_.inputs);
         products_.add_to_tile(pairs, {source, filter_.inputs, sums.row(0), matrix, stride_});
       };
       for (int64_t index = begin; index < end; ++index) {
         const Tile tile = sites_.tile(index);
         sums.Clear(tile);
-        for (int64_t plane = 0; plane < shape_.size[0]; ++plane)
+        PrefetchWinners(tile, problem_.result);
+        for (int64_t plane = 0; plane < shape_.size[0]; ++plane) {
           sites_.ForEachTap(tile, plane, add);
+        }
         for (int slot = 0; slot < tile.size; ++slot) Store(sums.row(slot), tile.first + slot);
       }
     });
@@ -143,16 +160,18 @@ class Passes {
     const double cycles = TileCycles() * tiles / (parts * planes);
     parallel_for_(parts * planes, cycles, [&](int64_t begin, int64_t end) {
       std::fill(sums + begin * (part_size / planes), sums + end * (part_size / planes), 0.0f);
-      TileBuffer gradients(stride_);
+      TileBuffer gradients(sites_.tile(0), stride_);
       for (int64_t task = begin; task < end; ++task) {
         const int64_t part = task / planes;
         const Sites::Visit add = [&](int64_t tap, const Pairs& pairs) {
           float* matrix = sums + part * part_size + tap * matrix_size;
+          Prefetch(pairs, problem_.features, filter_.inputs);
           products_.add_to_matrix(
               pairs, {problem_.features, filter_.inputs, gradients.row(0), matrix, stride_});
         };
         for (int64_t index = part * tiles / parts; index < (part + 1) * tiles / parts; ++index) {
           const Tile tile = sites_.tile(index);
+          PrefetchWinners(tile, problem_.out_backprop);
           for (int slot = 0; slot < tile.size; ++slot) {
             SumGradient(tile.first + slot, gradients.row(slot));
           }
@@ -174,6 +193,12 @@ class Passes {
         }
       }
     });
+  }
+
+  void PrefetchWinners(Tile tile, const float* tensor) const {
+    for (int slot = 0; slot < tile.size; ++slot) {
+      Prefetch(tensor + sites_.winner(tile.first + slot) * filter_.outputs, filter_.outputs);
+    }
   }
 
   double TileCycles() const {

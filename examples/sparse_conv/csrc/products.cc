@@ -15,7 +15,8 @@
 namespace sparse_conv {
 namespace {
 
-// A block of sums is kRows by kVectors vectors. kWidest and kSums are what the registers hold.
+// A block of sums has kRows rows of kVectors vectors. An instruction set's registers have room for
+// kSums vectors of sums, in rows of at most kWidest.
 template <typename Isa, int kVectors>
 constexpr int kRowsOf = std::min(8, Isa::kSums / kVectors);
 
@@ -75,8 +76,8 @@ struct ToMatrix {
         UNROLL for (int j = 0; j < kVectors; ++j) target[j] += sums[i][j];
       }
     }
-    if constexpr (kRows > 1)
-      Run<Isa, kVectors, (kRows > 4 ? 4 : kRows / 2)>(pairs, in, column, channel);
+    constexpr int kFewerRows = kRows > 4 ? 4 : kRows / 2;
+    if constexpr (kFewerRows > 0) Run<Isa, kVectors, kFewerRows>(pairs, in, column, channel);
   }
 };
 

@@ -178,9 +178,9 @@ import sparse_conv
 
 folder, threads = sys.argv[1:]
 tf.config.threading.set_intra_op_parallelism_threads(int(threads))
-with tf.device("CPU"):
-    module = tf.saved_model.load(folder)
-    np.savez(f"{folder}/results", *module.run(*np.load(f"{folder}/case.npz").values()))
+tf.config.set_visible_devices([], "GPU")
+module = tf.saved_model.load(folder)
+np.savez(f"{folder}/results", *module.run(*np.load(f"{folder}/case.npz").values()))
 """
 
 
@@ -219,5 +219,5 @@ def test_each_instruction_set(monkeypatch, limit):
 def test_an_unknown_instruction_set(monkeypatch):
     monkeypatch.setenv("SPARSE_CONV_MAX_ISA", "mmx")
     case = make_case(np.random.default_rng(0), [[[0, 0]]], (3, 3))
-    with pytest.raises(tf.errors.InvalidArgumentError, match="'mmx'. Set it to avx512, avx2"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"'mmx'\. Set it to avx512, avx2"):
         on_new_cpu_kernels(case)
