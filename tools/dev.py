@@ -11,16 +11,15 @@ from pathlib import Path
 
 from environments import ENVS, ROOT, ensure, program, run, tensorflow
 
+QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3"}
+
 
 def demo(arguments: list[str]) -> None:
     """Install TensorFlow, build examples/zero_out with pip and call the op."""
     python = program(ensure("demo", "tensorflow==2.22.*", "pip"))
-    wheels = ENVS / "wheels"
-    run(python, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", wheels, ROOT)
-    example = ROOT / "examples/zero_out"
-    run(python, "-m", "pip", "install", "--find-links", wheels, *arguments, example)
+    _install_example(python, "zero_out", *arguments)
     call = "import zero_out; print(zero_out.zero_out([[4, 5], [6, 7]]).numpy().tolist())"
-    run(python, "-c", call, env={"TF_CPP_MIN_LOG_LEVEL": "3"})
+    run(python, "-c", call, env=QUIET)
 
 
 def lint(arguments: list[str]) -> None:
@@ -45,7 +44,34 @@ def test(arguments: list[str]) -> None:
 
 def matrix(arguments: list[str]) -> None:
     """Test each supported TensorFlow, setuptools, CUDA and compiler. It needs micromamba."""
-    run(program(_development()), "-m", "pytest", "-v", "tests/slow/test_matrix.py", *arguments)
+    _slow("matrix", arguments)
+
+
+def asan(arguments: list[str]) -> None:
+    """Run the examples' tests under AddressSanitizer and checks of overflow."""
+    _slow("sanitizers", arguments)
+
+
+def bench(arguments: list[str]) -> None:
+    """Measure an example beside its peers: bilinear_fft or sparse_conv."""
+    parser = argparse.ArgumentParser(prog="dev.py bench")
+    parser.add_argument("name", choices=["bilinear_fft", "sparse_conv"])
+    name = parser.parse_args(arguments).name
+    python = program(ensure("bench", "tensorflow==2.22.*", "pip"))
+    _install_example(python, name, "--quiet", env={"TF_NEED_CUDA": "0"})
+    run(python, "-m", f"benchmarks.{name}", env={**QUIET, "PYTHONPATH": str(ROOT / "tools")})
+
+
+def _slow(name: str, arguments: list[str]) -> None:
+    run(program(_development()), "-m", "pytest", "-v", f"tests/slow/test_{name}.py", *arguments)
+
+
+def _install_example(
+    python: Path, name: str, *arguments: str, env: dict[str, str] | None = None
+) -> None:
+    pip, wheels = (python, "-m", "pip"), ENVS / "wheels"
+    run(*pip, "wheel", "--quiet", "--no-deps", "--wheel-dir", wheels, ROOT)
+    run(*pip, "install", "--find-links", wheels, *arguments, ROOT / "examples" / name, env=env)
 
 
 def _development() -> Path:
@@ -53,7 +79,7 @@ def _development() -> Path:
     return ensure("dev", "--editable=.", "tensorflow==2.22.*", *groups)
 
 
-COMMANDS: list[Callable[[list[str]], None]] = [demo, lint, test, matrix]
+COMMANDS: list[Callable[[list[str]], None]] = [demo, lint, test, matrix, asan, bench]
 
 
 def main() -> None:

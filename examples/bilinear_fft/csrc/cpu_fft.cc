@@ -29,6 +29,12 @@ namespace bilinear_fft::cpu {
 namespace {
 namespace ducc = ducc0::google;
 
+// Read through volatile, because GCC takes any template's address for one that is not null.
+template <typename Function>
+bool Exists(Function* volatile function) {
+  return function != nullptr;
+}
+
 template <typename Function, typename In, typename Out, typename Real>
 void CallDucc(Function function, const In* input, int64_t input_length, Out* output,
               int64_t output_length, size_t rows, bool forward, Real scale) {
@@ -39,7 +45,12 @@ void CallDucc(Function function, const In* input, int64_t input_length, Out* out
 }  // namespace
 
 bool HasDucc() {
-  return ducc::c2c<float> && ducc::c2c<double> && ducc::r2c<float> && ducc::c2r<float>;
+#ifdef __ELF__
+  return Exists(ducc::c2c<float>) && Exists(ducc::c2c<double>) && Exists(ducc::r2c<float>) &&
+         Exists(ducc::c2r<float>);
+#else  // other linkers want even a weak symbol to exist; this lets the compiler drop the calls
+  return false;
+#endif
 }
 
 template <typename Real>

@@ -54,7 +54,7 @@ class EigenFft {
   }
 
  private:
-  // Eigen takes O(n p) time for a prime factor p, and fails on the shortest lengths. Those become a
+  // Eigen takes O(n p) time for a prime factor p, and fails on a length of one. Those become a
   // convolution of a power-of-two length (Bluestein's algorithm).
   explicit EigenFft(int64_t length) : length_(length) {
     fft_.SetFlag(fft_.Unscaled);
@@ -63,7 +63,7 @@ class EigenFft {
     for (int factor = 2; factor < 24; ++factor) {
       while (rest % factor == 0) rest /= factor;
     }
-    if (rest == 1 && length > 4) return;
+    if (rest == 1 && length > 1) return;
 
     int64_t padded = 2;
     while (padded < 2 * length) padded *= 2;

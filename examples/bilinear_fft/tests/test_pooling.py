@@ -16,7 +16,7 @@ def reference(x, y, h1, s1, h2, s2, output_dim, sum_pool, gradient=None):
     if gradient is None:
         top = np.fft.ifft(first * second).real
         return top.sum((1, 2)) if sum_pool else top
-    spectrum = np.fft.fft(np.float64(gradient[:, None, None] if sum_pool else gradient))
+    spectrum = np.fft.fft((gradient[:, None, None] if sum_pool else gradient).astype(float))
     return [
         np.fft.ifft(spectrum * other.conj()).real @ matrix.T
         for other, matrix in zip([second, first], matrices, strict=True)

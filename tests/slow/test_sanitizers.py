@@ -1,0 +1,39 @@
+"""The examples' tests, with their C++ under AddressSanitizer and checks of overflow."""
+
+import pytest
+
+from support.binaries import imported
+from support.examples import install_example, run_example_tests
+from support.shell import run
+from support.venvs import Venv
+
+# Not all of "undefined": with its checks of pointers, g++ rejects absl's headers.
+CHECKS = "address,signed-integer-overflow,float-cast-overflow,integer-divide-by-zero,shift,bounds"
+# Without the macro, absl's tables would be laid out differently from TensorFlow's.
+FLAGS = f"-fsanitize={CHECKS} -fno-sanitize-recover=all -DNDEBUG_SANITIZER -g1"
+
+
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [
+        ("zero_out", "2.22"),
+        ("bilinear_fft", "2.22"),
+        ("bilinear_fft", "2.19"),  # its other FFT
+        ("sparse_conv", "2.22"),
+    ],
+)
+def test_example(tmp_path, wheelhouse, name, version):
+    runtimes = [
+        run("g++", f"-print-file-name={each}").strip() for each in ("libasan.so", "libstdc++.so")
+    ]
+    env = {
+        "LD_PRELOAD": " ".join(runtimes),
+        # Python leaks by design, and memory held back after its release would count as in use.
+        "ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=16",
+        "TF_ENABLE_ONEDNN_OPTS": 0,  # its allocator would hide the ends of tensors
+    }
+    venv = Venv(tmp_path / "venv", version)
+    build = {**env, "CXXFLAGS": FLAGS, "LDFLAGS": FLAGS, "TF_NEED_CUDA": 0}
+    example = install_example(name, venv, wheelhouse, build)
+    assert "__asan_init" in imported(venv.site_packages / name / "_ops.so")
+    run_example_tests(example, venv, env)

@@ -1,0 +1,29 @@
+"""Installing an example and running its own tests."""
+
+import re
+
+from environments import ROOT
+
+from .projects import Project, compiler_warnings
+from .shell import run
+
+EXAMPLES = ROOT / "examples"
+
+
+def install_example(name, venv, wheelhouse, env=None):
+    """Install a copy of the example with pip, and return the copy."""
+    example = Project.copy(EXAMPLES / name, venv.prefix / "source")
+    venv.uv_install("pytest", "hypothesis")
+    assert compiler_warnings(venv.install(wheelhouse, example.root, env=env)) == []
+    return example
+
+
+def run_example_tests(example, venv, env=None):
+    """Run the tests and the README's use against the installed package. None may skip."""
+    paths = (example.root / "tests", example.root / "README.md")
+    pytest = (venv.python, "-m", "pytest", "-q", "--capture=sys", "--doctest-glob=README.md")
+    # Without --import-mode, the README's folder would go on the path, with the unbuilt package.
+    helpers = {"PYTHONPATH": example.root / "tests", **(env or {})}
+    log = run(*pytest, "--import-mode=importlib", *paths, cwd=venv.prefix, env=helpers)
+    assert re.search(r"^\d+ passed(, \d+ warnings?)? in", log, re.MULTILINE), log
+    return log
