@@ -17,10 +17,11 @@ Pool = Callable[[tf.Tensor, tf.Tensor, bool], tf.Tensor]
 
 def tables(channels: int, output_dim: int) -> list[np.ndarray]:
     """Return the default sketches: buckets and signs of the first input, then of the second."""
-    drawn = []
+    drawn: list[np.ndarray] = []
     for seed_h, seed_s in ((1, 3), (5, 7)):
         drawn.append(np.random.RandomState(seed_h).randint(output_dim, size=channels))
-        drawn.append(np.float32(2 * np.random.RandomState(seed_s).randint(2, size=channels) - 1))
+        signs = 2 * np.random.RandomState(seed_s).randint(2, size=channels) - 1
+        drawn.append(signs.astype(np.float32))
     return drawn
 
 

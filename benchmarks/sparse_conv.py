@@ -78,13 +78,15 @@ def peer_python() -> Path:
 def spconv(python: Path, case: Case) -> Iterator[tuple[Callable[[int], None], np.ndarray]]:
     """Yield a call of spconv's forward pass in its own process, and its output."""
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(Path(folder, "case"), **case)
-        command = [python, Path(__file__).with_name("sparse_conv_peer.py"), folder]
+        np.savez(Path(folder, "case"), allow_pickle=False, **case)
+        command = [str(python), str(Path(__file__).with_name("sparse_conv_peer.py")), folder]
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
         ) as peer:
 
             def forward(threads: int) -> None:
+                assert peer.stdin is not None
+                assert peer.stdout is not None
                 peer.stdin.write(b"%d\n" % threads)
                 if peer.stdout.readline() != b"\n":
                     raise SystemExit("spconv did not answer")

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstdlib>
+#include <string_view>
 
 // A loop has to be inlined into Dispatch to be compiled with its instructions.
 #define INLINE inline __attribute__((always_inline))
@@ -14,13 +15,14 @@ struct Vector {
   typedef float Type __attribute__((vector_size(4 * kLanes), aligned(4), may_alias));
 };
 
-// The floats in a vector. BILINEAR_FFT_VECTOR_BITS sets a lower limit than the CPU's.
+// The floats in a vector. BILINEAR_FFT_MAX_ISA, avx2 or baseline, sets a limit.
 inline int Lanes() {
 #ifdef __x86_64__
-  const char* limit = std::getenv("BILINEAR_FFT_VECTOR_BITS");
-  const int bits = limit && *limit ? std::atoi(limit) : 512;
-  if (bits >= 512 && __builtin_cpu_supports("avx512f")) return 16;
-  if (bits >= 256 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return 8;
+  const char* variable = std::getenv("BILINEAR_FFT_MAX_ISA");
+  const std::string_view limit = variable ? variable : "";
+  if (limit == "baseline") return 4;
+  if (limit != "avx2" && __builtin_cpu_supports("avx512f")) return 16;
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return 8;
 #endif
   return 4;
 }

@@ -38,7 +38,8 @@ def assert_close(result, expected):
 
 
 @pytest.mark.parametrize(
-    ("method", "bits"), [("direct", 512), ("direct", 256), ("direct", 128), ("fft", 512)]
+    ("method", "isa"),
+    [("direct", "avx512"), ("direct", "avx2"), ("direct", "baseline"), ("fft", "")],
 )
 @pytest.mark.parametrize("sum_pool", [True, False])
 @settings(max_examples=40)
@@ -51,12 +52,12 @@ def assert_close(result, expected):
 @example(pixels=(1, 23, 23), channels=(7, 65), output_dim=64, compute_size=128)  # two panels deep
 @example(pixels=(2, 3, 3), channels=(515, 530), output_dim=1009, compute_size=2**62)
 @example(pixels=(70, 1, 1), channels=(64, 128), output_dim=1, compute_size=128)
-def test_against_numpy(method, bits, sum_pool, pixels, channels, output_dim, compute_size):
+def test_against_numpy(method, isa, sum_pool, pixels, channels, output_dim, compute_size):
     x, y, *tables = inputs = problem(pixels, channels, output_dim)
     expected = reference(*inputs, output_dim, sum_pool)
     gradient = np.random.default_rng(0).standard_normal(expected.shape, np.float32)
     bottoms = [tf.constant(x), tf.constant(y)]
-    with mock.patch.dict(os.environ, BILINEAR_FFT_VECTOR_BITS=str(bits)):
+    with mock.patch.dict(os.environ, BILINEAR_FFT_MAX_ISA=isa):
         with tf.GradientTape() as tape:
             tape.watch(bottoms)
             top = _ops.compact_bilinear_pool(
