@@ -94,7 +94,9 @@ def compare_methods() -> None:
         ((2, 14, 14, 2048), 1024, True),
         ((2, 14, 14, 2048), 16000, True),
         ((2, 14, 14, 1024), 8000, False),
+        ((2, 14, 14, 1024), 8009, False),  # a prime
         ((64, 1, 1, 2048), 16000, False),
+        ((8, 14, 14, 64), 64, False),
     ]:
         x = tf.random.stateless_normal(shape, [0, 1])
         inputs = (x, x, *map(tf.constant, tables(shape[3], output_dim)), output_dim, pooled)
@@ -122,6 +124,7 @@ def compare_transforms() -> None:
 
 
 if __name__ == "__main__":
+    tf.config.set_visible_devices([], "GPU")
     compare_with_peers()
     compare_methods()
     compare_transforms()

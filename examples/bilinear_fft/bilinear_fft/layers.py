@@ -32,6 +32,7 @@ class CompactBilinearPooling(keras.layers.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        self.autocast = False  # the op takes float32
         self.supports_jit = False  # XLA has no kernel for a custom op
         self._options: dict[str, Any] = {
             "output_dim": output_dim,

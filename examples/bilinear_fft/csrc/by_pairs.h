@@ -13,12 +13,16 @@ struct SumBucket {
     float sum = 0;
     for (int64_t i = 0; i < first.channels; ++i) {
       const int64_t partner = Wrap(bucket + length - first.buckets[i], length);
+      float of_channel = 0;  // three short sums round less than one long one
       for (int64_t rank = second.FirstRank(partner);
            rank < second.channels && second.BucketAt(rank) == partner; ++rank) {
+        float of_pair = 0;
         for (int64_t pixel = row * pixels; pixel < (row + 1) * pixels; ++pixel) {
-          sum += first.Signed(pixel, i) * second.Signed(pixel, second.order[rank]);
+          of_pair += first.Signed(pixel, i) * second.Signed(pixel, second.order[rank]);
         }
+        of_channel += of_pair;
       }
+      sum += of_channel;
     }
     output[row * length + bucket] = sum;
   }

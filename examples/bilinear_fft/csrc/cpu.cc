@@ -83,7 +83,8 @@ Way Cheapest(const Pooling& p, int lanes) {
   const double block = 1.4 * pairs + 0.5 * lanes * p.length;
   const double in_lanes = p.pixels > 1 ? INFINITY : CeilDiv(p.rows, lanes) * block;
   const double butterfly = HasDucc() ? 0.15 : 0.5;
-  const double fft = rows * transforms * p.length * std::log2(2.0 * p.length) * butterfly;
+  const double sketches = 3.0 * p.pixels * (p.sides[0].channels + p.sides[1].channels);
+  const double fft = rows * (transforms * (300 + FftSteps(p.length) * butterfly) + sketches);
   if (p.method == Method::kAuto && fft < std::min(gram, in_lanes)) return Way::kFft;
   return in_lanes < gram ? Way::kLanes : Way::kGram;
 }

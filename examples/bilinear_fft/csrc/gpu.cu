@@ -1,6 +1,7 @@
 #include <cufft.h>
 
 #include <list>
+#include <map>
 #include <mutex>
 #include <tuple>
 #include <type_traits>
@@ -21,14 +22,14 @@ __global__ void Kernel(int64_t rows, int64_t columns, Work work) {
 }
 
 struct Plan {
-  std::tuple<int, cufftType, int64_t, int64_t> key;  // GPU, type, rows, length
+  std::tuple<cufftType, int64_t, int64_t> key;  // type, rows, length
   cufftHandle handle;
   size_t work_bytes;
 };
 
 // A plan takes far longer to make than to run. The most recently used comes first.
 constexpr size_t kMaxPlans = 64;
-std::list<Plan> plans;
+std::map<int, std::list<Plan>> plans_by_gpu;
 std::mutex plans_mutex;  // held while a plan has one op's stream and work area
 
 // After a failure it does nothing more.
@@ -117,7 +118,8 @@ class Device {
   const Plan* FindPlan(cufftType type, int64_t rows, int64_t length) {
     int gpu = 0;
     if (!Check(cudaGetDevice(&gpu))) return nullptr;
-    Plan plan{{gpu, type, rows, length}, 0, 0};
+    std::list<Plan>& plans = plans_by_gpu[gpu];
+    Plan plan{{type, rows, length}, 0, 0};
     const auto found = std::find_if(plans.begin(), plans.end(),
                                     [&](const Plan& each) { return each.key == plan.key; });
     if (found != plans.end()) {

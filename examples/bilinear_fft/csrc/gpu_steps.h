@@ -31,7 +31,7 @@ void Run(Device& device, const Transform<Real>& t) {
 inline bool UsesFft(const Pooling& p, double searches) {
   if (p.method != Method::kAuto) return p.method == Method::kFft;
   const double pairs = 1.0 * p.pixels * p.sides[0].channels * p.sides[1].channels;
-  return (2.0 * p.pixels + 1) * p.length * std::log2(2.0 * p.length) < 4 * (pairs + searches);
+  return (2.0 * p.pixels + 1) * FftSteps(p.length) < 4 * (pairs + searches);
 }
 
 template <typename Device>

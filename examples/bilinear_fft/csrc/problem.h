@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #ifdef __CUDACC__
@@ -47,6 +48,18 @@ HOST_DEVICE inline int64_t Wrap(int64_t sum, int64_t length) {
 }
 
 inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// Steps of an FFT: length * log2(length) if its factors are small. A large one costs more, until
+// libraries turn to a convolution of a padded length.
+inline double FftSteps(int64_t length) {
+  double passes = 1;
+  int64_t rest = length;
+  for (int factor = 2; factor < 256 && rest > 1; ++factor) {
+    for (; rest % factor == 0; rest /= factor) passes += std::max(std::log2(factor), factor / 3.0);
+  }
+  const double padded = 8 * std::log2(2.0 * length);
+  return length * (rest > 1 ? padded : std::min(passes, padded));
+}
 
 // Working memory on a device, which lasts until the op's work is done.
 class Memory {

@@ -1,6 +1,11 @@
+import os
+
 import hypothesis
 import pytest
 import tensorflow as tf
+
+# Some tests start another process, which needs memory on the GPU too.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

@@ -28,8 +28,8 @@ def test_three_inputs_are_refused():
 
 
 def test_mixed_precision_sums_in_float32():
-    result = CompactBilinearPooling(8, dtype="mixed_float16")(np.full((1, 9, 9, 1), 100.0))
-    assert abs(result.numpy()).max() == pytest.approx(810_000)
+    result = CompactBilinearPooling(8, dtype="mixed_float16")(np.full((1, 9, 9, 1), 1e5))
+    assert abs(result.numpy()).max() == pytest.approx(81e10, rel=1e-5)
 
 
 def test_trains_saves_and_reloads(tmp_path):

@@ -45,6 +45,7 @@ def test_results_repeat_bit_for_bit_with_any_number_of_threads():
     code = """
         import hashlib, sys, numpy as np, tensorflow as tf
         from bilinear_fft import _ops
+        tf.config.set_visible_devices([], "GPU")
         tf.config.threading.set_intra_op_parallelism_threads(int(sys.argv[1]))
         random = np.random.default_rng(0)
         x = random.standard_normal((3, 9, 9, 200), np.float32)

@@ -1,5 +1,10 @@
+import os
+
 import pytest
 import tensorflow as tf
+
+# Some tests start another process, which needs memory on the GPU too.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
 @pytest.fixture(params=[each.name for each in tf.config.list_logical_devices()])
