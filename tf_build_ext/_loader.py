@@ -122,8 +122,15 @@ def series(version: str) -> str:
     return match.group(1) if match else version
 
 
+def release(version: str) -> tuple[int, ...]:
+    """Return the major and minor version."""
+    return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
+
+
 def fits(library: Mapping[str, Any], version: str, abi: int) -> bool:
     built = library["tensorflow"]
+    if built.get("stable_abi"):
+        return release(version) >= release(built["version"])
     return series(built["version"]) == series(version) and bool(built["cxx11_abi"] == abi)
 
 
@@ -257,6 +264,7 @@ def _warn_of_unserved_gpus(name: str, library: Mapping[str, Any], missing: str) 
 def _built_for(manifest: Mapping[str, Any], abi: int | None = None) -> str:
     labels = (
         built["version"]
+        + (" or later" if built.get("stable_abi") else "")
         + ("" if abi in (None, built["cxx11_abi"]) else f" with C++11 ABI {built['cxx11_abi']}")
         for built in (library["tensorflow"] for library in manifest["libraries"])
     )
@@ -270,12 +278,16 @@ def _remedy(manifest: Mapping[str, Any]) -> str:
     )
 
 
+def _join(words: Sequence[str]) -> str:
+    return subprocess.list2cmdline(words) if os.name == "nt" else " ".join(map(shlex.quote, words))
+
+
 def _pip(*arguments: str) -> str:
     from importlib import metadata
 
     if not any(metadata.distributions(name="pip")) and shutil.which("uv"):  # it takes pip's flags
-        return shlex.join(["uv", "pip", "install", "--python", sys.executable, *arguments])
-    return shlex.join([sys.executable, "-m", "pip", "install", *arguments])
+        return _join(["uv", "pip", "install", "--python", sys.executable, *arguments])
+    return _join([sys.executable, "-m", "pip", "install", *arguments])
 
 
 def _install_command(manifest: Mapping[str, Any]) -> str:
@@ -294,7 +306,7 @@ def _rebuild_command(manifest: Mapping[str, Any]) -> str:
     project = manifest["distribution"]
     installed = [d for d in metadata.distributions(name=project) if d.read_text("INSTALLER")]
     if not installed:
-        return f"{shlex.quote(sys.executable)} setup.py build_ext --inplace  # in its project"
+        return f"{_join([sys.executable])} setup.py build_ext --inplace  # in its project"
     origin = json.loads(installed[0].read_text("direct_url.json") or "{}")
     url = origin.get("url", "")
     if "vcs_info" in origin:
@@ -308,7 +320,9 @@ def _rebuild_command(manifest: Mapping[str, Any]) -> str:
     else:
         source = ["-e", url] if origin.get("dir_info", {}).get("editable") else [url]
     pip = _pip("--force-reinstall", "--no-deps", "--no-cache-dir", *source)
-    return f"TF_BUILD_EXT_PYTHON={shlex.quote(sys.executable)} {pip}"
+    if os.name == "nt":
+        return f'set "TF_BUILD_EXT_PYTHON={sys.executable}" && {pip}'
+    return f"TF_BUILD_EXT_PYTHON={_join([sys.executable])} {pip}"
 
 
 # Only the copy is a package. An op may take the name of anything above, so this comes last.

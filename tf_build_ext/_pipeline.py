@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,12 +13,14 @@ from ._declare.settings import Settings
 from ._declare.spec import Spec
 from ._discover.host import find_host_compiler
 from ._discover.inputs import check_files
-from ._discover.interpreter import choose_tensorflow
-from ._discover.target import discover_target
-from ._emit.layout import check_free
+from ._discover.interpreter import choose_tensorflows
+from ._discover.programs import find_program
+from ._discover.target import discover_targets
+from ._emit.layout import check_free, library_name
 from ._emit.manifest import render_manifest
 from ._emit.package import emit
-from ._errors import BuildError
+from ._errors import BuildError, disk_errors
+from ._plan.elf import run_path_step
 from ._plan.library import plan_library
 from ._plan.steps import LibraryPlan
 from ._run.cache import open_cache, plain_cache, trim
@@ -27,6 +28,8 @@ from ._run.runner import Runner
 from ._run.workspace import open_workspace
 from ._toolchain import Target
 from ._verify.library import Verified, imports_of, verify
+from ._verify.load_check import devices_by_op
+from ._verify.run_paths import published_run_paths
 
 
 @dataclass(frozen=True)
@@ -42,48 +45,46 @@ class Order:
 
 def build(orders: Sequence[Order], settings: Settings, wanted: Wanted, distribution: str) -> None:
     """Build the extensions side by side. Unless all of them load, nothing is put in place."""
-    with _disk_errors():
+    with disk_errors():
         for order in orders:
             check_files(order.spec, settings.root)
             check_free(order.spec.name, order.source_stem, in_place=order.in_place)
         host = find_host_compiler(settings)
         cache = open_cache(settings)
-        tensorflow = choose_tensorflow(settings, wanted, cache)
-        targets = [discover_target(order.spec, settings, tensorflow, host) for order in orders]
+        tensorflows = choose_tensorflows(settings, wanted, cache)
+        targets = [
+            (order, target)
+            for order in orders
+            for target in discover_targets(order.spec, settings, tensorflows, host)
+        ]
 
         with open_workspace(cache, settings.root) as folder:
             runner = Runner(folder, settings)
-            plans = [plan_library(target, settings, folder) for target in targets]
+            plans = [plan_library(target, settings, folder) for _, target in targets]
             runner.run(step for plan in plans for step in (*plan.objects, plan.link))
-            built = [
-                _libraries(order, target, plan, runner)
-                for order, target, plan in zip(orders, targets, plans, strict=True)
-            ]
-            for order, libraries in zip(orders, built, strict=True):
-                _deliver(
-                    order, libraries, render_manifest(libraries, distribution, settings.publish)
-                )
+            built: dict[Order, list[Verified]] = {order: [] for order in orders}
+            for (order, target), plan in zip(targets, plans, strict=True):
+                built[order] += _libraries(order, target, plan, runner)
+            for order, libraries in built.items():
+                _deliver(order, libraries, distribution, settings)
             if runner.made:
                 trim(plain_cache(cache))
 
 
-def _libraries(
-    order: Order, target: Target, plan: LibraryPlan, runner: Runner
-) -> dict[str, Verified]:
-    """Return the extension's libraries by file name."""
+def _libraries(order: Order, target: Target, plan: LibraryPlan, runner: Runner) -> list[Verified]:
+    """Return the extension's libraries for one TensorFlow, the preferred one first."""
     spec = order.spec
     main = _finish(order, target, plan, runner)
-    libraries = {f"{spec.basename}.so": main}
     # A build in place stays on this machine, which has the CUDA libraries.
     if main.cuda_sonames and spec.cuda == "auto" and not order.in_place:
         try:
-            libraries[f"{spec.basename}.cpu.so"] = _without_cuda(order, target, runner)
+            return [main, _without_cuda(order, target, runner)]
         except BuildError as error:
             _log.notice(
                 f"{spec.name}: the CPU build is left out, so importing it will need "
                 f"{', '.join(main.cuda_sonames)}. Without CUDA, {error}"
             )
-    return libraries
+    return [main]
 
 
 def _without_cuda(order: Order, target: Target, runner: Runner) -> Verified:
@@ -100,32 +101,28 @@ def _without_cuda(order: Order, target: Target, runner: Runner) -> Verified:
 
 
 def _finish(order: Order, target: Target, plan: LibraryPlan, runner: Runner) -> Verified:
-    link = plan.link
-    if plan.link_with_cc and imports_of(link.output, target)["uses_cc"]:
-        link = plan.link_with_cc
-        runner.run([link])
-    return verify(link.output, target, order.home)
+    """Run the steps that depend on what the link made, and check the result."""
+    last = plan.link
+    if plan.link_with_cc and imports_of(last.output, target)["uses_cc"]:
+        last = plan.link_with_cc
+        runner.run([last])
+    if runner.settings.publish and target.tensorflow.system == "linux":
+        found = imports_of(last.output, target)["run_paths"]
+        kept = published_run_paths(
+            found, [*order.spec.runtime_library_dirs, *order.spec.extra_link_args]
+        )
+        if kept != found:
+            last = run_path_step(last.output, kept, find_program("patchelf", runner.settings))
+            runner.run([last])
+    return verify(last.output, target, order.home)
 
 
-def _deliver(order: Order, libraries: dict[str, Verified], manifest: bytes) -> None:
+def _deliver(order: Order, built: list[Verified], distribution: str, settings: Settings) -> None:
+    libraries = {library_name(each, built): each for each in built}
+    manifest = render_manifest(libraries, distribution, settings.publish)
     emit(order.stem, libraries, manifest, in_place=False)
     if order.in_place:
         emit(order.source_stem, libraries, manifest, in_place=True)
-    contents = next(iter(libraries.values())).contents
-    devices = {
-        op: sorted({kernel["device"] for kernel in contents["kernels"] if kernel["op"] == op})
-        for op in contents["ops"]
-    }
+    devices = devices_by_op(built[0].contents)
     listed = ", ".join(f"{op} ({', '.join(on) or 'no kernel'})" for op, on in devices.items())
     _log.info(f"{order.spec.name} loads, with {listed or 'no ops'}")
-
-
-@contextlib.contextmanager
-def _disk_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise BuildError(
-            f"A file could not be read or written: {error}",
-            "Check the free space and the permissions there, and build again.",
-        ) from error

@@ -22,6 +22,8 @@ class Interpreter:
     prefix: str
     search_path: tuple[str, ...]
     tensorflow_dir: Path | None
+    system: str = "linux"  # as in sys.platform
+    machine: str = "x86_64"
 
 
 @dataclass(frozen=True)
@@ -32,20 +34,33 @@ class TensorFlow:
     include_dirs: tuple[Path, ...]
     macros: tuple[tuple[str, str | None], ...]
     standard: str  # such as c++17
-    framework: Path  # libtensorflow_framework
+    framework: Path  # libtensorflow_framework, or on Windows the import library
     cc: Path | None  # libtensorflow_cc
     cuda_version: tuple[int, int] | None  # None: not a CUDA build
     capabilities: tuple[int, ...]
     fingerprint: str
+
+    @property
+    def system(self) -> str:
+        return self.interpreter.system
+
+
+@dataclass(frozen=True)
+class Msvc:
+    link: str
+    include_dirs: tuple[Path, ...]
+    library_dirs: tuple[Path, ...]
+    header_prefix: str  # what /showIncludes prints before each header
 
 
 @dataclass(frozen=True)
 class HostCompiler:
     cxx: tuple[str, ...]
     cc: tuple[str, ...]
-    family: str  # gcc or clang
+    family: str  # gcc, clang or msvc
     version: tuple[int, ...]
     fingerprint: str
+    msvc: Msvc | None = None
 
     @property
     def label(self) -> str:
@@ -101,7 +116,15 @@ class Target:
     link_inputs: tuple[LinkInput, ...] = ()
     link_files: tuple[Path, ...] = ()  # others that the link reads, such as a version script
     system_include_dirs: tuple[Path, ...] = ()
+    system_library_dirs: tuple[Path, ...] = ()
     real_paths: Mapping[str, Path] = field(default_factory=dict)  # of the sources, links resolved
+    later: tuple[TensorFlow, ...] = ()  # others that a library with stable_abi has to load in
+
+    @property
+    def built_for(self) -> dict[str, object]:
+        """What the loader compares with the running TensorFlow."""
+        found = {"version": self.tensorflow.version, "cxx11_abi": self.tensorflow.cxx11_abi}
+        return {**found, "stable_abi": True} if self.spec.stable_abi else found
 
     @property
     def sources(self) -> tuple[Source, ...]:

@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 from setuptools import build_meta
 
 from ._declare.settings import read_settings
-from ._discover.interpreter import NoTensorFlow, choose_tensorflow
+from ._discover.interpreter import NoTensorFlow, choose_tensorflows
 from ._errors import BuildError
 from ._run.cache import open_cache
 from ._setuptools.commands import observe_projects
@@ -55,7 +55,7 @@ def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:
     for project in projects[-1:]:
         settings, wanted = read_settings(Path.cwd()), wanted_by(project)
         try:
-            choose_tensorflow(settings, wanted, open_cache(settings))
+            choose_tensorflows(settings, wanted, open_cache(settings))
         except NoTensorFlow:
             requirements.append(wanted.request())
         if any(extension.pybind11 for extension in tf_extensions(project)):

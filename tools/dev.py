@@ -76,7 +76,7 @@ def _install_example(
 
 def _development() -> Path:
     groups = [f"--group={name}" for name in ("lint", "test", "cuda13")]
-    return ensure("dev", "--editable=.", "tensorflow==2.22.*", *groups)
+    return ensure("dev", "--editable=.[repair]", "tensorflow==2.22.*", *groups)
 
 
 COMMANDS: list[Callable[[list[str]], None]] = [demo, lint, test, matrix, asan, bench]

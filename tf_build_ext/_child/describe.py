@@ -17,7 +17,6 @@ def main() -> None:
         version=versions.VERSION,
         cxx11_abi=versions.CXX11_ABI_FLAG,
         compile_flags=sysconfig.get_compile_flags(),
-        link_flags=sysconfig.get_link_flags(),
         library_dir=sysconfig.get_lib(),
         is_cuda_build=sysconfig.get_build_info().get("is_cuda_build", False),
     )

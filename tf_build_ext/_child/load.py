@@ -41,11 +41,11 @@ def main() -> None:
 
 def _load(api: Any, request: "dict[str, Any]") -> Any:
     loader = runpy.run_path(request["loader"])
-    for stub in request["driver_stubs"]:
+    for stub in request.get("driver_stubs", ()):
         ctypes.CDLL(stub)
-    loader["load_cuda_libraries"](request["cuda_libraries"], request["cuda_library_dirs"])
+    loader["load_cuda_libraries"](request["cuda_libraries"], request.get("cuda_library_dirs", ()))
     ops = api.TF_GetOpList(api.TF_LoadLibrary(request["library"]))
-    if request["python_module"]:
+    if request.get("python_module"):
         loader["load_python_module"](request["python_module"], request["library"])
     return ops
 

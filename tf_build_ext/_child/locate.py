@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import platform
 import sys
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,8 @@ def main() -> None:
     origin = spec.origin if spec is not None and spec.has_location else None
     protocol.finish(
         tag=sys.implementation.cache_tag,
+        system=sys.platform,
+        machine=platform.machine(),
         prefix=sys.prefix,
         search_path=sys.path[1:],
         tensorflow_dir=origin and os.path.dirname(origin),

@@ -25,9 +25,18 @@ def parse_spec(name: object, sources: object, options: Mapping[str, object]) -> 
             'Give the dotted name by which it is imported, such as "my_package._ops".',
         )
     try:
-        return Spec(name, _sources(sources), **_fields(options))
+        return _consistent(Spec(name, _sources(sources), **_fields(options)))
     except BuildError as error:
         raise BuildError(f"{name}: {error}") from None
+
+
+def _consistent(spec: Spec) -> Spec:
+    if spec.stable_abi and spec.wants_cuda:
+        raise BuildError(
+            "stable_abi=True is for CPU ops: TensorFlow's C API gives no stream for a CUDA GPU.",
+            "Leave out the CUDA sources and libraries, or stable_abi.",
+        )
+    return spec
 
 
 def _fields(options: Mapping[str, object]) -> dict[str, Any]:
@@ -158,6 +167,7 @@ PARSERS: dict[str, Callable[[str, object], object]] = {
     "cuda_archs": _architectures,
     "rdc": _flag,
     "pybind11": _flag,
+    "stable_abi": _flag,
 }
 
 # Keywords of setuptools.Extension that have no meaning here: the value that asks for nothing

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -55,8 +56,6 @@ class Wanted:
 
 def read_wanted(root: Path, runtime: Iterable[str], extras: Mapping[str, Iterable[str]]) -> Wanted:
     """Collect the requirements from pyproject.toml and from setuptools' two fields."""
-    pyproject = root / "pyproject.toml"
-    config = tomllib.loads(pyproject.read_text("utf-8")) if pyproject.is_file() else {}
     always = list(_applicable(runtime))
     optional: list[Requirement] = []
     for key, lines in extras.items():
@@ -64,8 +63,13 @@ def read_wanted(root: Path, runtime: Iterable[str], extras: Mapping[str, Iterabl
         extra, _, marker = key.partition(":")
         if not marker or _applicable([f"tensorflow; {marker}"], extra):
             (optional if extra else always).extend(_applicable(lines, extra))
-    build = _applicable(config.get("build-system", {}).get("requires", ()))
+    build = _applicable(read_pyproject(root).get("build-system", {}).get("requires", ()))
     return Wanted(build, tuple(always), tuple(optional))
+
+
+def read_pyproject(root: Path) -> dict[str, Any]:
+    path = root / "pyproject.toml"
+    return tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}
 
 
 def names_tensorflow(requirement: Requirement) -> bool:

@@ -17,12 +17,14 @@ _SWITCH = dict.fromkeys(["1", "true", "yes", "on"], True) | dict.fromkeys(
 )
 # Compilers read these themselves, so they change the output without showing in a command.
 _IMPLICIT = (
+    "CL",
     "CPATH",
     "CPLUS_INCLUDE_PATH",
     "C_INCLUDE_PATH",
     "LIBRARY_PATH",
     "NVCC_APPEND_FLAGS",
     "NVCC_PREPEND_FLAGS",
+    "SDKROOT",
 )
 
 
@@ -30,7 +32,7 @@ _IMPLICIT = (
 class Settings:
     root: Path  # compilers run here, so relative paths start here
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)  # for subprocesses
-    python: str | None = None
+    pythons: tuple[str, ...] = ()
     activated_prefixes: tuple[Path, ...] = ()
     publish: bool = False
     cache_dir: Path | None = None
@@ -46,6 +48,7 @@ class Settings:
     cxxflags: tuple[str, ...] = ()
     cudaflags: tuple[str, ...] = ()
     ldflags: tuple[str, ...] = ()
+    deployment_target: tuple[int, ...] = ()
     implicit: tuple[str | None, ...] = ()
     jobs: int | None = None
     debug: bool = False
@@ -65,7 +68,7 @@ def read_settings(root: Path, environ: Mapping[str, str] | None = None) -> Setti
     return Settings(
         root=root,
         environ=everything,
-        python=env.get("TF_BUILD_EXT_PYTHON"),
+        pythons=tuple(filter(None, env.get("TF_BUILD_EXT_PYTHON", "").split(os.pathsep))),
         activated_prefixes=tuple(Path(env[n]) for n in ("VIRTUAL_ENV", "CONDA_PREFIX") if n in env),
         publish=env.get("CIBUILDWHEEL") == "1" if publish is None else publish,
         cache_dir=Path(cache_dir).expanduser().absolute() if cache_dir else None,
@@ -81,6 +84,7 @@ def read_settings(root: Path, environ: Mapping[str, str] | None = None) -> Setti
         cxxflags=_split(env, "CXXFLAGS"),
         cudaflags=_split(env, "CUDAFLAGS"),
         ldflags=_split(env, "LDFLAGS"),
+        deployment_target=_version(env, "MACOSX_DEPLOYMENT_TARGET"),
         implicit=tuple(env.get(name) for name in _IMPLICIT),
         jobs=_count(env, "MAX_JOBS"),
     )
@@ -102,9 +106,16 @@ def _count(env: Mapping[str, str], name: str) -> int | None:
     return int(env[name])
 
 
+def _version(env: Mapping[str, str], name: str) -> tuple[int, ...]:
+    if name in env and not re.fullmatch(r"[0-9]+(\.[0-9]+)*", env[name]):
+        raise BuildError(f"{name} is {env[name]!r}.", "Set it to a version, such as 12.0.")
+    return tuple(map(int, re.findall("[0-9]+", env.get(name, ""))))
+
+
 def _split(env: Mapping[str, str], name: str) -> tuple[str, ...]:
-    try:
-        return tuple(shlex.split(env.get(name, "")))
+    text = env.get(name, "")
+    try:  # on Windows a backslash is part of a path
+        return tuple(shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text))
     except ValueError as error:
         raise BuildError(
             f"{name} cannot be split into words: {error}.", "Quote it as for a shell."

@@ -36,7 +36,10 @@ def choose_cuda(
     elif settings.need_cuda:
         demand = "TF_NEED_CUDA=1"
 
-    if tensorflow.cuda_version is None:
+    if tensorflow.system == "win32":
+        cause = "TensorFlow has had no GPU support on Windows since 2.10."
+        remedy = "For GPU kernels, build and run in WSL 2."
+    elif tensorflow.cuda_version is None:
         cause = f"this TensorFlow {tensorflow.version} is not a CUDA build."
         remedy = "For GPU kernels, build against the distribution `tensorflow` on Linux x86-64."
     else:

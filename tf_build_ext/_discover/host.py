@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import sys
 
 from .._declare.settings import Settings
 from .._digest import digest
@@ -12,8 +13,13 @@ from .._errors import BuildError
 from .._files import signature
 from .._process import checked
 from .._toolchain import HostCompiler
+from .msvc import find_msvc
 
-_REMEDY = "Install g++ (on Debian and Ubuntu: apt install g++), or set CXX to a g++ or clang++."
+_REMEDY = (
+    "Install Apple's compilers (xcode-select --install), or set CXX to a clang++."
+    if sys.platform == "darwin"
+    else "Install g++ (on Debian and Ubuntu: apt install g++), or set CXX to a g++ or clang++."
+)
 _VERSION_MACROS = {
     # clang defines GCC's macros too, so it comes first.
     "clang": ("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
@@ -22,6 +28,10 @@ _VERSION_MACROS = {
 
 
 def find_host_compiler(settings: Settings) -> HostCompiler:
+    return find_msvc(settings) if sys.platform == "win32" else _find_gnu(settings)
+
+
+def _find_gnu(settings: Settings) -> HostCompiler:
     cxx = _resolve("CXX", settings.cxx, settings) if settings.cxx else _default(settings)
     # A C++ driver compiles C too, and then the two cannot disagree.
     cc = _resolve("CC", settings.cc, settings) if settings.cc else cxx
@@ -45,7 +55,8 @@ def find_host_compiler(settings: Settings) -> HostCompiler:
 
 
 def _default(settings: Settings) -> tuple[str, ...]:
-    for name in ("g++", "clang++", "c++"):
+    # On macOS a real g++ would bring another C++ library than TensorFlow's.
+    for name in ("clang++", "c++") if sys.platform == "darwin" else ("g++", "clang++", "c++"):
         if program := shutil.which(name, path=settings.path):
             return (program,)
     raise BuildError("No C++ compiler was found: PATH has no g++, clang++ or c++.", _REMEDY)

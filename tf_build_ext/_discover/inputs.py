@@ -17,7 +17,7 @@ from .._toolchain import LinkInput, TensorFlow
 
 # Nothing refers to the object that registers an op, so a linker would leave it in its archive.
 # A thin archive does not show what its objects use.
-_MAY_REGISTER = re.compile(rb"^!<thin>|N10tensorflow|TF_Register")
+_MAY_REGISTER = re.compile(rb"^!<thin>|N10tensorflow|@tensorflow@@|TF_Register")
 
 
 def check_files(spec: Spec, root: Path) -> None:
@@ -39,7 +39,7 @@ def _hint(root: Path, path: str) -> str:
     return guess if guess.endswith("?") else f"Correct the path. Relative paths start at {root}."
 
 
-def find_link_inputs(spec: Spec, settings: Settings) -> Iterator[LinkInput]:
+def find_link_inputs(spec: Spec, settings: Settings, system: str) -> Iterator[LinkInput]:
     """Yield the user's link arguments in order, each with the file that it stands for."""
     root = settings.root
     folders = [
@@ -49,13 +49,16 @@ def find_link_inputs(spec: Spec, settings: Settings) -> Iterator[LinkInput]:
     ]
     words = [
         *(os.path.join(os.curdir, name) for name in spec.extra_objects),
-        *(f"-l{name}" for name in spec.libraries),
+        *(f"{name}.lib" if system == "win32" else f"-l{name}" for name in spec.libraries),
         *spec.extra_link_args,
     ]
     for previous, word in itertools.pairwise(["", *words]):
         if word.startswith("-l"):
-            names = [word[3:]] if word[2:3] == ":" else [f"lib{word[2:]}.so", f"lib{word[2:]}.a"]
+            suffixes = (".dylib" if system == "darwin" else ".so", ".a")
+            names = [word[3:]] if word[2:3] == ":" else [f"lib{word[2:]}{s}" for s in suffixes]
             candidates = [root / folder / name for folder in folders for name in names]
+        elif word.endswith(".lib"):
+            candidates = [root / folder / word for folder in (os.curdir, *folders)]
         else:
             candidates = [] if word.startswith("-") else [root / word]
         path = next(filter(os.path.isfile, candidates), None)
@@ -75,7 +78,7 @@ def files_in_flags(flags: Iterable[str], root: Path) -> list[Path]:
 
 
 def _is_op_archive(path: Path) -> bool:
-    return path.suffix == ".a" and _MAY_REGISTER.search(path.read_bytes()) is not None
+    return path.suffix in (".a", ".lib") and _MAY_REGISTER.search(path.read_bytes()) is not None
 
 
 def find_pybind11_headers(spec: Spec, tensorflow: TensorFlow) -> tuple[Path, ...]:

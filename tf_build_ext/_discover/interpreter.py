@@ -13,6 +13,7 @@ from .. import _child, _log
 from .._declare.requirements import Wanted
 from .._declare.settings import Settings
 from .._errors import BuildError
+from .._loader import series
 from .._toolchain import Interpreter, TensorFlow
 from .tensorflow import describe_tensorflow
 
@@ -25,10 +26,22 @@ class NoTensorFlow(BuildError):
     """No environment in reach has a TensorFlow that the project accepts."""
 
 
-def choose_tensorflow(settings: Settings, wanted: Wanted, cache: Path) -> TensorFlow:
-    """Return the first TensorFlow that fits, and log why it was chosen."""
-    if settings.python is not None:
-        return _announce(_named(settings.python, settings, cache), "TF_BUILD_EXT_PYTHON names it")
+def choose_tensorflows(settings: Settings, wanted: Wanted, cache: Path) -> list[TensorFlow]:
+    """Return those that the user names, or else the first that fits. Log why each was chosen."""
+    if not settings.pythons:
+        return [_search(settings, wanted, cache)]
+    chosen: dict[str, TensorFlow] = {}
+    for name in settings.pythons:
+        found = _announce(_named(name, settings, cache), "TF_BUILD_EXT_PYTHON names it")
+        if chosen.setdefault(series(found.version), found) is not found:
+            raise BuildError(
+                f"TF_BUILD_EXT_PYTHON names TensorFlow {series(found.version)} twice.",
+                f"Leave out {name}: one library serves every distribution and patch of a version.",
+            )
+    return list(chosen.values())
+
+
+def _search(settings: Settings, wanted: Wanted, cache: Path) -> TensorFlow:
     passed_over = []
     for role, executable, environ in _candidates(settings):
         interpreter = locate(executable, environ)
@@ -61,6 +74,8 @@ def locate(executable: str, environ: Mapping[str, str]) -> Interpreter:
         prefix=found["prefix"],
         search_path=tuple(found["search_path"]),
         tensorflow_dir=Path(found["tensorflow_dir"]) if found["tensorflow_dir"] else None,
+        system=found["system"],
+        machine=found["machine"],
     )
 
 

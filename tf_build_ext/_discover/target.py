@@ -2,25 +2,46 @@
 
 from __future__ import annotations
 
+import dataclasses
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
 from .._declare.settings import Settings
 from .._declare.spec import Spec
 from .._errors import BuildError
+from .._loader import release
 from .._toolchain import HostCompiler, Target, TensorFlow
 from .cuda import choose_cuda
 from .inputs import files_in_flags, find_link_inputs, find_pybind11_headers
 
 
-def discover_target(
-    spec: Spec, settings: Settings, tensorflow: TensorFlow, host: HostCompiler
-) -> Target:
+def discover_targets(
+    spec: Spec, settings: Settings, tensorflows: Sequence[TensorFlow], host: HostCompiler
+) -> list[Target]:
+    """Return a target for each TensorFlow, or with stable_abi one for the oldest."""
+    if not spec.stable_abi:
+        return [_discover(spec, settings, each, host) for each in tensorflows]
+    oldest, *later = sorted(tensorflows, key=lambda each: release(each.version))
+    return [dataclasses.replace(_discover(spec, settings, oldest, host), later=tuple(later))]
+
+
+def _discover(spec: Spec, settings: Settings, tensorflow: TensorFlow, host: HostCompiler) -> Target:
+    windows = tensorflow.system == "win32"
+    if windows and set(spec.runtime_library_dirs) - {"$ORIGIN"}:
+        raise BuildError(
+            f"{spec.name}: Windows has no run path, so runtime_library_dirs cannot work.",
+            "Leave it out there, and put the DLLs beside the library.",
+        )
     target = Target(
         spec=spec,
         tensorflow=tensorflow,
         host=host,
         cuda=choose_cuda(spec, settings, tensorflow, host),
-        link_inputs=tuple(find_link_inputs(spec, settings)),
+        link_inputs=tuple(find_link_inputs(spec, settings, tensorflow.system)),
         link_files=tuple(files_in_flags([*settings.ldflags, *spec.extra_link_args], settings.root)),
         system_include_dirs=find_pybind11_headers(spec, tensorflow) if spec.pybind11 else (),
+        system_library_dirs=(Path(sys.base_prefix, "libs"),) if spec.pybind11 and windows else (),
         real_paths={each.path: (settings.root / each.path).resolve() for each in spec.sources},
     )
     if not target.sources:

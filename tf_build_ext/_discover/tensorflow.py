@@ -10,7 +10,9 @@ from .. import _child
 from .._digest import digest
 from .._errors import BuildError
 from .._files import remember, signature
+from .._loader import release
 from .._toolchain import HEADERS, Interpreter, TensorFlow
+from .layout import find_libraries, find_shared_headers
 
 
 def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
@@ -32,17 +34,21 @@ def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
     cuda_version, capabilities = _cuda_config(include_dirs[0], told["is_cuda_build"])
     if told["version"].startswith("2.19.") and cuda_version:
         include_dirs.append(HEADERS / "llvm_stand_ins")
-    framework = _framework(Path(told["library_dir"]), told["link_flags"])
-    cc = framework.with_name(framework.name.replace("_framework", "_cc"))
+    include_dirs += find_shared_headers(include_dirs[0], Path(interpreter.prefix))
+    framework, cc = find_libraries(Path(told["library_dir"]), interpreter.system)
     return TensorFlow(
         interpreter=interpreter,
         version=told["version"],
         cxx11_abi=told["cxx11_abi"],
         include_dirs=tuple(include_dirs),
         macros=tuple((name, value if equals else None) for name, equals, value in macros),
-        standard=standards[-1] if standards else "c++14",
+        standard=standards[-1]
+        if standards
+        else "c++17"
+        if release(told["version"]) >= (2, 10)
+        else "c++14",
         framework=framework,
-        cc=cc if cc.is_file() else None,
+        cc=cc,
         cuda_version=cuda_version,
         capabilities=capabilities,
         fingerprint=fingerprint,
@@ -58,16 +64,6 @@ def _ask(interpreter: Interpreter) -> dict[str, Any]:
             f'Reinstall it, until `{interpreter.executable} -c "import tensorflow"` works.',
         )
     return answer.values
-
-
-def _framework(library_dir: Path, link_flags: list[str]) -> Path:
-    for flag in link_flags:
-        if flag.startswith("-l:") and (library_dir / flag[3:]).is_file():
-            return library_dir / flag[3:]
-    raise BuildError(
-        f"The TensorFlow in {library_dir} has no libtensorflow_framework to link against.",
-        "Use a Linux build of TensorFlow that is not monolithic, such as the one on PyPI.",
-    )
 
 
 def _cuda_config(

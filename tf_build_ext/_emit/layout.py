@@ -7,16 +7,34 @@ from __future__ import annotations
 
 import glob
 import importlib.machinery
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .._errors import BuildError
-from .._files import is_generated
+from .._files import LIBRARY_SUFFIX, is_generated
+from .._loader import series
+
+if TYPE_CHECKING:
+    from .._verify.library import Verified
 
 PACKAGE_FILES = ("__init__.py", "manifest.json")
 
 
 def main_library(stem: Path) -> Path:
-    return stem.with_name(f"{stem.name}.so")
+    return stem.with_name(stem.name + LIBRARY_SUFFIX)
+
+
+def library_name(library: Verified, siblings: Sequence[Verified]) -> str:
+    """Name one of an extension's libraries after what sets it apart from the first."""
+    tensorflow = library.target.tensorflow
+    first_of_version = next(each for each in siblings if each.target.tensorflow is tensorflow)
+    parts = [library.target.spec.basename]
+    if first_of_version is not siblings[0]:
+        parts.append(f"tf{series(tensorflow.version)}")
+    if library is not first_of_version:
+        parts.append("cpu")
+    return ".".join(parts) + LIBRARY_SUFFIX
 
 
 def generated_files(stem: Path) -> list[Path]:

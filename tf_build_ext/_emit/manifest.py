@@ -42,8 +42,9 @@ def _entry(file: str, library: Verified, publish: bool) -> dict[str, object]:
         }
     return {
         "file": file,
-        "tensorflow": {"version": tensorflow.version, "cxx11_abi": tensorflow.cxx11_abi},
+        "tensorflow": target.built_for,
         "python": tensorflow.interpreter.tag if target.spec.pybind11 else None,
+        "uses_python": library.uses_python,
         "compilers": compilers,
         "cuda": cuda,
         "ops": library.contents["ops"],

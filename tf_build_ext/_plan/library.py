@@ -6,8 +6,10 @@ from pathlib import Path
 
 from .._declare.settings import Settings
 from .._toolchain import Target
-from . import gnu, nvcc
-from .steps import LibraryPlan, Step
+from . import apple, elf, gnu, msvc, nvcc
+from .steps import LibraryPlan
+
+_LINKERS = {"linux": elf.plan_link, "darwin": apple.plan_link, "win32": msvc.plan_link}
 
 
 def plan_library(target: Target, settings: Settings, folder: Path) -> LibraryPlan:
@@ -19,30 +21,11 @@ def plan_library(target: Target, settings: Settings, folder: Path) -> LibraryPla
     ]
     if device and target.spec.rdc:
         device.append(nvcc.device_link_step([step.output for step in device], target, folder))
+    dialect = msvc if target.host.msvc else gnu
     host = [
-        gnu.compile_step(source, target, settings, folder)
+        dialect.compile_step(source, target, settings, folder)
         for source in target.sources
         if source.language != "cuda"
     ]
-    objects = [*device, *host, gnu.marker_step(target, folder)]
-    tensorflow = target.tensorflow
-    stand_ins = [
-        gnu.stand_in_step(library, target, folder)
-        for library in (tensorflow.framework, tensorflow.cc)
-        if library is not None
-    ]
-
-    def link(libraries: list[Step]) -> Step:
-        return gnu.link_step(
-            [step.output for step in objects],
-            [step.output for step in libraries],
-            target,
-            settings,
-            folder,
-        )
-
-    return LibraryPlan(
-        objects=(*objects, *stand_ins),
-        link=link(stand_ins[:1]),
-        link_with_cc=link(stand_ins) if tensorflow.cc else None,
-    )
+    objects = [*device, *host, dialect.marker_step(target, settings, folder)]
+    return _LINKERS[target.tensorflow.system](objects, target, settings, folder)

@@ -18,7 +18,7 @@ from .._declare.spec import Source
 from .._digest import digest
 from .._toolchain import HEADERS, Cuda, Target
 from .gnu import as_operand
-from .preprocessor import include_flags, macro_flags
+from .preprocessor import include_flags, macro_flags, prefix_map_flags
 from .steps import GIGABYTE, Step, object_path, source_step
 
 _PLAIN = re.compile(r"[A-Za-z0-9_./=+:@-]+")
@@ -54,7 +54,8 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *(["-rdc=true"] if target.spec.rdc else []),
         *filter(is_plain, macros),
         *_for_host(flag for flag in macros if not is_plain(flag)),
-        *_for_host([*include_flags(target), *settings.cppflags]),
+        *_for_host([*include_flags(target), *prefix_map_flags(target, settings, folder)]),
+        *_for_host(settings.cppflags),
         *forced,
         *settings.cudaflags,
         *target.spec.extra_nvcc_args,

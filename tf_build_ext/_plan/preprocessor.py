@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from .._declare.settings import Settings
 from .._toolchain import Target
 
 
 def macro_flags(target: Target) -> list[str]:
     """Return one -D or -U for each macro. The user's word is the last."""
-    major, minor, patch, suffix = re.findall(r"(\d+)\.(\d+)\.(\d+)(.*)", target.tensorflow.version)[
-        0
-    ]
+    version = target.tensorflow.version
+    major, minor, patch, suffix = re.findall(r"(\d+)\.(\d+)\.(\d+)(.*)", version)[0]
     macros: dict[str, str | None] = {
         **dict(target.tensorflow.macros),
         # In a debug build too: TensorFlow's inline code has to agree with its library.
@@ -53,3 +55,34 @@ def include_flags(target: Target) -> list[str]:
         *(f"-I{folder}" for folder in target.spec.include_dirs),
         *(f"-isystem{folder}" for folder in system),
     ]
+
+
+def prefix_map_flags(target: Target, settings: Settings, folder: Path) -> list[str]:
+    return prefix_maps(machine_folders(target, settings, folder))
+
+
+def machine_folders(target: Target, settings: Settings, folder: Path) -> dict[str, str]:
+    """Return the folders that a published library must not name, as __FILE__ would."""
+    if not settings.publish:
+        return {}
+    folders: list[str | Path] = [
+        *target.spec.include_dirs,
+        *(os.path.dirname(source.path) for source in target.sources),
+        *system_include_dirs(target),
+        *(target.cuda.toolkit.include_dirs if target.cuda else ()),
+        *([target.cuda.toolkit.root] if target.cuda else ()),
+    ]
+    return {str(folder): "build", **short_names(folders, settings.root)}
+
+
+def short_names(folders: Iterable[str | Path], root: Path) -> dict[str, str]:
+    """Return a name for each absolute folder that is the same on every machine."""
+    outside = (
+        str(each) for each in folders if os.path.isabs(each) and not Path(each).is_relative_to(root)
+    )
+    return {**dict.fromkeys(outside, "include"), str(root): "."}
+
+
+def prefix_maps(names: Mapping[str, str]) -> list[str]:
+    # The last that matches wins.
+    return [f"-ffile-prefix-map={each}={names[each]}" for each in sorted(names, key=len)]

@@ -23,6 +23,7 @@ class Step:
     output: Path
     inputs: tuple[Path, ...] = ()
     depfile: Path | None = None  # where the command lists the headers that it read
+    header_prefix: str | None = None  # set if it prints them instead, each after these words
     memory: int = GIGABYTE  # a file with TensorFlow's headers takes 0.7 GB to compile
     files: Mapping[Path, str] = field(default_factory=dict)  # to write first
     links: Mapping[Path, Path] = field(default_factory=dict)  # symbolic links to make first
@@ -32,7 +33,7 @@ class Step:
 class LibraryPlan:
     objects: tuple[Step, ...]  # all that either link needs
     link: Step
-    link_with_cc: Step | None  # replaces `link` if the library uses libtensorflow_cc
+    link_with_cc: Step | None = None  # replaces `link` if the library uses libtensorflow_cc
 
 
 def object_path(
@@ -61,4 +62,24 @@ def source_step(
         output,
         inputs=tuple(root / path for path in (source.path, *target.spec.depends)),
         depfile=depfile,
+    )
+
+
+def link_step(
+    command: Sequence[str],
+    objects: Sequence[Step],
+    libraries: Sequence[Path],
+    target: Target,
+    folder: Path,
+) -> Step:
+    """Complete a linker's command with its output."""
+    spec, windows = target.spec, target.tensorflow.system == "win32"
+    name = spec.basename + (".dll" if windows else ".so")
+    output = folder / f"lib-{digest(spec.name, command)}" / name
+    named = [each.path for each in target.link_inputs if each.path]
+    return Step(
+        f"linking {spec.name}",
+        (*command, f"/OUT:{output}") if windows else (*command, "-o", str(output)),
+        output,
+        inputs=(*(step.output for step in objects), *libraries, *named, *target.link_files),
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import stat
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,10 +36,12 @@ def open_cache(settings: Settings) -> Path:
 
 def plain_cache(cache: Path) -> Path:
     """Return the cache, or a substitute if nvcc could not cope with its name."""
-    return cache if is_plain(cache.resolve()) else _temporary()
+    return cache if sys.platform != "linux" or is_plain(cache.resolve()) else _temporary()
 
 
 def _temporary() -> Path:
+    if sys.platform == "win32":  # where each user has a temporary folder
+        return Path(tempfile.gettempdir(), "tf-build-ext")
     for parent in (tempfile.gettempdir(), "/tmp"):
         folder = Path(parent).resolve() / f"tf-build-ext-{os.getuid()}"
         # Anyone can make a link here, and point it elsewhere later.
@@ -58,6 +61,8 @@ def _claim(folder: Path) -> str | None:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         return f"cannot be written ({error.strerror})"
+    if sys.platform == "win32":  # it has no owners or modes to read here
+        return None
     if status.st_uid != os.getuid():
         return "belongs to another user"
     if status.st_mode & stat.S_IWOTH:

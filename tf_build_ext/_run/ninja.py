@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
-import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,9 +12,13 @@ from pathlib import Path
 import ninja
 
 from .._declare.settings import Settings
+from .._discover.programs import find_program
 from .._errors import BuildError
 from .._plan.steps import Step
-from .._process import decode
+from .._process import capture, decode
+
+# ninja hands a command to sh, or on Windows straight to the program.
+join = subprocess.list2cmdline if os.name == "nt" else shlex.join
 
 
 def render(steps: Sequence[Step], folder: Path) -> str:
@@ -25,9 +29,11 @@ def render(steps: Sequence[Step], folder: Path) -> str:
         needs = " ".join(_path(path) for path in step.inputs if path in outputs)
         lines += [
             f"build {_path(step.output)}: run {needs}",
-            f"  line = {_escape(shlex.join(step.command))}",
+            f"  line = {_escape(join(step.command))}",
             f"  description = {_escape(step.description)}",
         ]
+        if step.header_prefix:
+            lines += ["  deps = msvc", f"  msvc_deps_prefix = {_escape(step.header_prefix)}"]
     return "\n".join(lines) + "\n"
 
 
@@ -37,7 +43,8 @@ def run_ninja(
     """Run the steps until one fails, passing on each line of output."""
     script = folder / "build.ninja"
     script.write_bytes(os.fsencode(render(steps, folder)))
-    (folder / ".ninja_log").unlink(missing_ok=True)
+    for record in (".ninja_log", ".ninja_deps"):
+        (folder / record).unlink(missing_ok=True)
     # nvcc pastes TMPDIR into shell commands too.
     temporary = folder / "tmp"
     temporary.mkdir(exist_ok=True)
@@ -66,16 +73,22 @@ def finished_outputs(folder: Path) -> set[Path]:
     return {Path(fields[3]) for row in rows if len(fields := row.split("\t")) == 5}
 
 
+def write_depfiles(steps: Sequence[Step], folder: Path, settings: Settings) -> None:
+    """Write down the headers that MSVC printed, which ninja has collected."""
+    depfiles = {step.output: step.depfile for step in steps if step.header_prefix}
+    if not depfiles:
+        return
+    command = [_program(settings), f"-C{settings.root}", f"-f{folder}/build.ninja", "-t", "deps"]
+    listing = capture(command, settings.environ).output.replace("\r", "")
+    for output, lines in re.findall(r"^(.*): #deps.*\n((?: +.*\n)*)", listing, re.MULTILINE):
+        if depfile := depfiles.get(Path(output)):
+            headers = (line.strip().replace("\\", "/") for line in lines.splitlines())
+            escaped = (each.replace(" ", "\\ ").replace("$", "$$") for each in headers)
+            depfile.write_bytes(os.fsencode(f"object: {' '.join(escaped)}\n"))
+
+
 def _program(settings: Settings) -> str:
-    # Under pip's isolation the package does not know where its program is, but PATH does.
-    program = shutil.which(
-        "ninja", path=os.pathsep.join(filter(None, [ninja.BIN_DIR, settings.path]))
-    )
-    if program is None:
-        raise BuildError(
-            "ninja was not found.", "Reinstall it: pip install --force-reinstall ninja"
-        )
-    return program
+    return find_program("ninja", settings, ninja.BIN_DIR)
 
 
 def _escape(text: str) -> str:

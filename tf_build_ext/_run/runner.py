@@ -12,11 +12,11 @@ from pathlib import Path
 from .. import _log
 from .._declare.settings import Settings
 from .._discover.machine import affordable_jobs
-from .._errors import BuildError
 from .._files import write_files
 from .._plan.steps import Step
 from . import freshness
-from .ninja import finished_outputs, run_ninja
+from .failures import explain
+from .ninja import finished_outputs, run_ninja, write_depfiles
 
 
 class Runner:
@@ -56,10 +56,11 @@ class Runner:
         finally:
             finished = finished_outputs(self.folder)
             done = [step for step in stale if step.output in finished]
+            write_depfiles(done, self.folder, self.settings)
             freshness.record(done, self.settings.root, self.folder, started)
             self.made.update(step.output for step in done)
         if len(done) < len(stale):
-            raise _failure(stale, output, quiet)
+            raise explain(stale, output, quiet)
 
 
 def _prepare(step: Step) -> None:
@@ -69,13 +70,3 @@ def _prepare(step: Step) -> None:
         if not link.is_symlink():
             link.parent.mkdir(exist_ok=True)
             link.symlink_to(destination)
-
-
-def _failure(steps: list[Step], output: list[str], quiet: bool) -> BuildError:
-    reports = "\n".join(line for line in output if line.startswith("FAILED: "))
-    failed = [step.description for step in steps if str(step.output) in reports]
-    first = next((line for line in output if re.search(r"\berror\b.*:", line)), "")
-    return BuildError(
-        f"{' and '.join(failed) or 'the build'} failed." + (f"\n  {first}" if first else ""),
-        "" if quiet else "Mend what the compiler reports above, and build again.",
-    )

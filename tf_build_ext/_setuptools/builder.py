@@ -37,7 +37,7 @@ class Builder(build_ext):
 
     def build_extension(self, ext: Extension) -> None:
         if not isinstance(ext, TFExtension):
-            super().build_extension(ext)
+            self._tf_ordinary(ext)
             return
         with self._tf_lock:
             try:
@@ -50,6 +50,19 @@ class Builder(build_ext):
                 elif self.editable_mode:  # where older setuptools prints any exception's traceback
                     raise SystemExit(f"error: {error}") from None
                 raise CompileError(str(error)) from None
+
+    def _tf_ordinary(self, ext: Extension) -> None:
+        try:
+            settings = read_settings(Path.cwd())
+            if not (settings.publish and self.compiler.compiler_type == "unix"):
+                return super().build_extension(ext)
+            from .ordinary import remove_run_paths, with_prefix_maps
+
+            self.force = True  # the build folder may have the result of a local build
+            super().build_extension(with_prefix_maps(ext, self.include_dirs, settings.root))
+            return remove_run_paths(ext, Path(self.get_ext_fullpath(ext.name)), settings)
+        except BuildError as error:
+            raise CompileError(str(error)) from None
 
     def _tf_build(self, ext: TFExtension) -> None:
         from .._pipeline import build
@@ -99,6 +112,9 @@ class Builder(build_ext):
         # setuptools adds these for Python's headers. They differ in each build environment.
         pythons = {sysconfig.get_path("include"), sysconfig.get_path("platinclude")}
         pythons |= {os.path.join(sys.exec_prefix, "include"), sysconfig.get_config_var("LIBDIR")}
+        for prefix in (sys.exec_prefix, sys.base_exec_prefix):  # on Windows
+            pythons |= {prefix, *(os.path.join(prefix, each) for each in ("libs", "PCbuild"))}
+            pythons.add(os.path.join(prefix, "PCbuild", "amd64"))
         options: Any = self
 
         def own(folders: list[str] | None) -> tuple[str, ...]:

@@ -10,7 +10,12 @@ from typing import Any
 
 from setuptools import Distribution
 
-_MIXINS = {"build_ext": "TFBuildExt", "sdist": "TFSdist"}
+_MIXINS = {
+    "bdist_wheel": "TFBdistWheel",
+    "build_ext": "TFBuildExt",
+    "dist_info": "TFDistInfo",
+    "sdist": "TFSdist",
+}
 _observed: ContextVar[list[Distribution]] = ContextVar("observed")
 
 
@@ -47,3 +52,7 @@ def observe_projects() -> Iterator[list[Distribution]]:
         yield seen
     finally:
         _observed.reset(token)
+
+
+def is_observed() -> bool:
+    return _observed.get(None) is not None

@@ -15,7 +15,7 @@ from .._discover.inputs import files_in_flags, folders_in_flags
 from .._files import is_generated
 
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\r\n\0]+)[">]')
-_GENERATED_NAMES = re.compile(r"__init__\.pyi?|manifest\.json|\.gitignore|.*\.so")
+_GENERATED_NAMES = re.compile(r"__init__\.pyi?|manifest\.json|\.gitignore|.*\.(so|dll)")
 
 
 class TFSdist(sdist):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +10,13 @@ from typing import TYPE_CHECKING
 
 from .._errors import BuildError
 from .._files import remember, signature
-from .._toolchain import Target
-from .load_check import Contents, check_load
+from .._toolchain import Target, TensorFlow
+from .load_check import Contents, check_load, inherited_search_path
 
 if TYPE_CHECKING:
     from .symbols import Imports
 
-_REVISION = 1  # of the stored results: raise it when a check changes
+_REVISION = 2  # of the stored results: raise it when a check changes
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Verified:
     target: Target
     path: Path
     cuda_sonames: tuple[str, ...]
+    uses_python: bool
     contents: Contents
 
 
@@ -44,21 +46,27 @@ def verify(library: Path, target: Target, home: Path) -> Verified:
     """Check a library that will be installed in the folder `home`."""
     imports = imports_of(library, target)
     _refuse_stubs(imports["cuda_stubs"], target)
+    _refuse_cxx_api(imports["cxx_api"], target)
     files = [each.path for each in target.cuda.libraries] if target.cuda else []
     stems = {path.name.partition(".")[0] for path in files}
     sonames = tuple(name for name in imports["needed"] if name.partition(".")[0] in stems)
-    inherited = target.tensorflow.interpreter.environ.get("LD_LIBRARY_PATH", "").split(":")
-    search_path = [
-        re.sub(r"\$ORIGIN|\$\{ORIGIN\}", lambda _: str(home), folder)
-        for folder in filter(None, [*inherited, *imports["run_paths"]])
-    ]
-    found = (signature(Path(folder, name)) for name in imports["needed"] for folder in search_path)
-    contents = remember(
-        library.with_name("contents.json"),
-        (_key(library, target), list(filter(None, found))),
-        lambda: check_load(library, target, sonames, search_path),
-    )
-    return Verified(target, library, sonames, contents)
+    run_paths = ["$ORIGIN"] if target.tensorflow.system == "win32" else imports["run_paths"]
+    origin = r"\$ORIGIN|\$\{ORIGIN\}|@loader_path"
+    folders = [re.sub(origin, lambda _: str(home), folder) for folder in run_paths]
+
+    def loaded_in(tensorflow: TensorFlow) -> Contents:
+        places = [*inherited_search_path(tensorflow), *folders]
+        found = (signature(Path(place, name)) for name in imports["needed"] for place in places)
+        there = dataclasses.replace(target, tensorflow=tensorflow)
+        contents: Contents = remember(
+            library.with_name(f"contents-{tensorflow.version}.json"),
+            (_key(library, there), list(filter(None, found))),
+            lambda: check_load(library, there, sonames, folders),
+        )
+        return contents
+
+    contents, *_ = map(loaded_in, (target.tensorflow, *target.later))
+    return Verified(target, library, sonames, imports["uses_python"], contents)
 
 
 def _key(library: Path, target: Target) -> object:
@@ -79,4 +87,18 @@ def _refuse_stubs(stubs: dict[str, str], target: Target) -> None:
     raise BuildError(
         f"{target.spec.name} calls {shown}, which would bind to TensorFlow's own stubs.",
         f"Link the real library: cuda_libraries={wanted}.",
+    )
+
+
+def _refuse_cxx_api(symbols: list[str], target: Target) -> None:
+    if not (symbols and target.spec.stable_abi):
+        return
+    from .symbols import demangle
+
+    shown = [demangle(each, target.tensorflow.interpreter.environ) for each in symbols[:8]]
+    more = [f"and {len(symbols) - len(shown)} more"] * (len(symbols) > len(shown))
+    raise BuildError(
+        f"{target.spec.name} has stable_abi=True, but imports C++ symbols that change with "
+        "TensorFlow's version:\n  " + "\n  ".join([*shown, *more]),
+        "Use only the C API, in tensorflow/c/, or leave out stable_abi.",
     )

@@ -10,9 +10,10 @@ from typing import Any, TypedDict
 
 from .. import _child, _loader
 from .._errors import BuildError
-from .._toolchain import Target
+from .._toolchain import Target, TensorFlow
 
 TIME_LIMIT = 300
+_SEARCH_PATH = {"linux": "LD_LIBRARY_PATH", "darwin": "DYLD_LIBRARY_PATH", "win32": "PATH"}
 
 
 class Contents(TypedDict):
@@ -20,26 +21,47 @@ class Contents(TypedDict):
     kernels: list[dict[str, Any]]
 
 
-def check_load(
-    library: Path, target: Target, cuda_sonames: Sequence[str], search_path: Sequence[str]
-) -> Contents:
-    """Return what the library registers. `search_path` is where its dependencies will be."""
-    spec, interpreter = target.spec, target.tensorflow.interpreter
-    cuda_files = [each.path for each in target.cuda.libraries] if target.cuda else []
-    request = {
-        "library": str(library),
-        "loader": _loader.__file__,
-        "cuda_libraries": cuda_sonames,
-        "cuda_library_dirs": [str(folder) for folder in cuda_library_dirs(target)],
-        # They stand for the driver, so that the check needs no GPU.
-        "driver_stubs": [str(path) for path in cuda_files if path.parent.name == "stubs"],
-        "python_module": spec.name if spec.pybind11 else None,
+def devices_by_op(contents: Contents) -> dict[str, list[str]]:
+    return {
+        op: sorted({kernel["device"] for kernel in contents["kernels"] if kernel["op"] == op})
+        for op in contents["ops"]
     }
-    environ = {**interpreter.environ, "LD_LIBRARY_PATH": os.pathsep.join(search_path)}
-    answer = _child.ask_tensorflow(interpreter.executable, environ, "load", request, TIME_LIMIT)
+
+
+def check_load(
+    library: Path, target: Target, cuda_sonames: Sequence[str], folders: Sequence[str]
+) -> Contents:
+    """Return what the library registers. `folders` are where its dependencies will be."""
+    cuda_files = [each.path for each in target.cuda.libraries] if target.cuda else []
+    answer = load_in(
+        target.tensorflow,
+        library,
+        folders,
+        cuda_libraries=cuda_sonames,
+        cuda_library_dirs=[str(folder) for folder in cuda_library_dirs(target)],
+        # They stand for the driver, so that the check needs no GPU.
+        driver_stubs=[str(path) for path in cuda_files if path.parent.name == "stubs"],
+        python_module=target.spec.name if target.spec.pybind11 else None,
+    )
     if "ops" in answer.values:
         return Contents(ops=answer.values["ops"], kernels=answer.values["kernels"])
     raise _explain(answer, library, target)
+
+
+def load_in(
+    tensorflow: TensorFlow, library: Path, folders: Sequence[str] = (), **more: object
+) -> _child.Answer:
+    """Load a library in a subprocess. `more` are further keys for _child/load.py."""
+    interpreter = tensorflow.interpreter
+    search_path = os.pathsep.join([*inherited_search_path(tensorflow), *folders])
+    environ = {**interpreter.environ, _SEARCH_PATH[tensorflow.system]: search_path}
+    request = {"library": str(library), "loader": _loader.__file__, **more}
+    return _child.ask_tensorflow(interpreter.executable, environ, "load", request, TIME_LIMIT)
+
+
+def inherited_search_path(tensorflow: TensorFlow) -> list[str]:
+    joined = tensorflow.interpreter.environ.get(_SEARCH_PATH[tensorflow.system], "")
+    return list(filter(None, joined.split(os.pathsep)))
 
 
 def cuda_library_dirs(target: Target) -> list[Path]:

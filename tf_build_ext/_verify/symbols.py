@@ -1,16 +1,17 @@
-"""Read what a linked library needs from other libraries."""
+"""Sort out what a linked library needs from other libraries."""
 
 from __future__ import annotations
 
+import ctypes
 import re
+import sys
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TypedDict
 
-from elftools.elf.elffile import ELFFile
-
 from .._process import capture
 from .._toolchain import TensorFlow
+from .binaries import exported, read_binary
 
 # TensorFlow exports stubs with these prefixes, and the library that has the real functions.
 _CUDA_PREFIXES = {
@@ -27,58 +28,44 @@ _CUDA_PREFIXES = {
     "__cuda": "cudart",
     "cu": "cuda",
 }
+# TensorFlow's namespaces and absl's, as GCC and MSVC mangle them.
+_CXX_API = re.compile(r"_Z.*(10tensorflow|3tsl|4absl)|\?.*@(tensorflow|tsl|absl)@@")
 
 
 class Imports(TypedDict):
     needed: list[str]  # sonames
     run_paths: list[str]
     uses_cc: bool
+    uses_python: bool
+    cxx_api: list[str]  # C++ symbols that TensorFlow is to supply
     cuda_stubs: dict[str, str]  # symbols that would bind to TensorFlow's stubs, and their library
 
 
 def read_imports(library: Path, tensorflow: TensorFlow, linked: Collection[Path]) -> Imports:
     """Sort a library's undefined symbols. `linked` are the other shared libraries of its link."""
-    with library.open("rb") as file:
-        elf = ELFFile(file)
-        tags = list(elf.get_section_by_name(".dynamic").iter_tags())
-        versions = elf.get_section_by_name(".gnu.version")
-        # A symbol with a version was bound at link time, and stays with that library.
-        unbound = {
-            symbol.name
-            for index, symbol in enumerate(elf.get_section_by_name(".dynsym").iter_symbols())
-            if symbol["st_shndx"] == "SHN_UNDEF"
-            and symbol["st_info"]["bind"] == "STB_GLOBAL"
-            and not (versions and isinstance(versions.get_symbol(index)["ndx"], int))
-        }
-    for other in linked:
-        unbound -= exported(other, unbound)
-    from_framework = exported(tensorflow.framework, unbound)
-    from_cc = exported(tensorflow.cc, unbound - from_framework) if tensorflow.cc else set()
+    binary = read_binary(library)
+    assert binary is not None
+    unbound = set(binary.unbound)
+    from_framework: set[str] = set()
+    from_cc: set[str] = set()
+    if binary.kind == "ELF":  # other linkers have read TensorFlow's libraries themselves
+        for other in linked:
+            unbound -= exported(other, unbound)
+        from_framework = exported(tensorflow.framework, unbound)
+        from_cc = exported(tensorflow.cc, unbound - from_framework) if tensorflow.cc else set()
     owners = {name: cuda_library_of(name) for name in sorted(from_framework | from_cc)}
     return Imports(
-        needed=[tag.needed for tag in tags if hasattr(tag, "needed")],
-        run_paths=[
-            path
-            for tag in tags
-            for path in getattr(tag, "runpath", getattr(tag, "rpath", "")).split(":")
-            if path
-        ],
+        needed=binary.needed,
+        run_paths=binary.run_paths,
         uses_cc=bool(from_cc),
+        uses_python=any(re.match("_?Py[A-Z_]", name) for name in unbound),
+        cxx_api=sorted(
+            name
+            for name in unbound
+            if _CXX_API.match(name) or (name in owners and name.startswith("_Z"))
+        ),
         cuda_stubs={name: owner for name, owner in owners.items() if owner},
     )
-
-
-def exported(library: Path, names: Collection[str]) -> set[str]:
-    """Return the names that a library defines, through its hash table: it may have a million."""
-    if not names:
-        return set()
-    with library.open("rb") as file:
-        if file.read(4) != b"\x7fELF":  # an archive or a linker script
-            return set()
-        elf = ELFFile(file)
-        table = elf.get_section_by_name(".gnu.hash") or elf.get_section_by_name(".hash")
-        symbols = (table.get_symbol(name) for name in names) if table else ()
-        return {each.name for each in symbols if each and each["st_shndx"] != "SHN_UNDEF"}
 
 
 def cuda_library_of(symbol: str) -> str | None:
@@ -89,8 +76,12 @@ def cuda_library_of(symbol: str) -> str | None:
 
 
 def demangle(symbol: str, environ: Mapping[str, str]) -> str:
+    if sys.platform == "win32":
+        text = ctypes.create_string_buffer(4096)
+        ctypes.windll.dbghelp.UnDecorateSymbolName(symbol.encode(), text, len(text), 0)
+        return text.value.decode() or symbol
     for program in ("c++filt", "llvm-cxxfilt"):
-        result = capture([program, symbol], environ)
+        result = capture([program, "-n", symbol], environ)
         if result.ok:
             return result.output.strip()
     return symbol

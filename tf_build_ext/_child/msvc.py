@@ -1,0 +1,28 @@
+"""Ask setuptools for the Visual C++ that it would use. This runs in the building interpreter."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from . import protocol
+else:
+    import protocol
+
+
+def main() -> None:
+    importlib.import_module("setuptools")  # which supplies distutils
+    compiler = importlib.import_module("distutils.ccompiler").new_compiler(compiler="msvc")
+    try:
+        compiler.initialize()
+    except Exception as error:
+        protocol.finish(error=str(error))
+    protocol.finish(
+        cl=compiler.cc,
+        link=compiler.linker,
+        include_dirs=[*compiler.include_dirs, *type(compiler).include_dirs],
+        library_dirs=[*compiler.library_dirs, *type(compiler).library_dirs],
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+"""tf-build-ext inspect"""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import json
+import re
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from .._declare.requirements import Wanted
+from .._declare.settings import read_settings
+from .._discover.interpreter import choose_tensorflows
+from .._errors import BuildError
+from .._files import MARKER, is_generated
+from .._loader import fits, series
+from .._run.cache import open_cache
+from .._verify.binaries import read_binary
+from .._verify.load_check import devices_by_op, load_in
+from .wheels import manifest_of, manifests_in, unpacked
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("what", help="a wheel, a library, a folder, or an installed package's name")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    path = Path(arguments.what)
+    if path.suffix == ".whl":
+        with unpacked(path) as folder:
+            manifests = manifests_in(folder)
+    elif path.is_file():
+        manifests = [_listed(path) or _unlisted(path)]
+    else:
+        # A project's folder often has the name of its installed package.
+        manifests = _installed(arguments.what) or manifests_in(path)
+    if not manifests:
+        raise BuildError(
+            f"No op that tf-build-ext built was found in {arguments.what}.",
+            "Name a wheel, a library, or a package that is installed beside this command.",
+        )
+    for manifest in manifests:
+        print(manifest["name"])
+        for library in manifest["libraries"]:
+            print(f"  {library['file']}", *_describe(library), sep="\n    ")
+
+
+def _installed(name: str) -> list[Any]:
+    """Look for a distribution or a module of this name, importing neither."""
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        return []
+    tops = [name.partition(".")[0]]
+    for distribution in metadata.distributions(name=name):
+        tops += (distribution.read_text("top_level.txt") or "").split()
+    specs = (importlib.util.find_spec(top) for top in dict.fromkeys(tops) if top.isidentifier())
+    folders = (folder for spec in specs if spec for folder in spec.submodule_search_locations or ())
+    found = [manifest for folder in folders for manifest in manifests_in(Path(folder))]
+    return [each for each in found if f"{each['name']}.".startswith(f"{name}.")] or found
+
+
+def _listed(library: Path) -> Any:
+    """Return the manifest beside a library, cut down to that library."""
+    package = library.with_name(library.name.partition(".")[0])
+    if not is_generated(package / "__init__.py"):
+        return None
+    manifest = manifest_of(package)
+    entries = [each for each in manifest["libraries"] if each["file"] == library.name]
+    return {**manifest, "libraries": entries} if entries else None
+
+
+def _unlisted(library: Path) -> Any:
+    """Make up for a missing manifest from the library's marker, and by loading it."""
+    binary = read_binary(library)
+    if binary is None:
+        raise BuildError(f"{library} is not a shared library.", "Name a wheel or an op library.")
+    marker = re.search(re.escape(MARKER).encode() + rb" (\{[ -~]*\})\0", library.read_bytes())
+    entry: dict[str, Any] = {"file": library.name, **(json.loads(marker[1]) if marker else {})}
+    sonames = [name for name in binary.needed if name.startswith(("libcu", "libnv"))]
+    try:
+        settings = read_settings(Path.cwd())
+        tensorflow = choose_tensorflows(settings, Wanted(), open_cache(settings))[0]
+        if marker and not fits(entry, tensorflow.version, tensorflow.cxx11_abi):
+            raise BuildError(f"it does not fit TensorFlow {tensorflow.version}.")
+        answer = load_in(tensorflow, library.absolute(), cuda_libraries=sonames)
+        if "ops" not in answer.values:
+            raise BuildError(answer.values.get("error") or f"loading it {answer.result.ending}.")
+        entry |= answer.values
+    except BuildError as error:
+        entry["unknown"] = str(error)
+    return {"name": str(library), "libraries": [entry]}
+
+
+def _describe(library: Any) -> Iterator[str]:
+    if built := library.get("tensorflow"):
+        fitting = series(built["version"]) + (" and later" if built.get("stable_abi") else "")
+        yield f"TensorFlow: {fitting} (built on {built['version']}, C++11 ABI {built['cxx11_abi']})"
+        yield "compilers: " + ", ".join(
+            label if kind == "host" else f"{kind} {label}"
+            for kind, label in library["compilers"].items()
+        )
+    else:
+        yield "TensorFlow: not recorded"
+    if library.get("python"):
+        yield f"Python: {library['python']}"
+    if cuda := library.get("cuda"):
+        yield f"CUDA: {', '.join([cuda['version'], *cuda['architectures'], *cuda['libraries']])}"
+    if "unknown" in library:
+        yield f"ops: unknown, because {library['unknown']}"
+        return
+    for op, devices in devices_by_op(library).items():
+        yield f"op {op}: {', '.join(devices) or 'no kernel'}"

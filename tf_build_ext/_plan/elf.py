@@ -1,0 +1,103 @@
+"""Command lines that link on Linux."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from .._declare.settings import Settings
+from .._digest import digest
+from .._toolchain import Target
+from .steps import LibraryPlan, Step, link_step
+
+# The stand-ins define nothing, so these would fail every link. The load check does their job.
+_NO_UNDEFINED = ("-Wl,-z,defs", "-Wl,--no-undefined")
+
+
+def plan_link(
+    objects: Sequence[Step], target: Target, settings: Settings, folder: Path
+) -> LibraryPlan:
+    tensorflow = target.tensorflow
+    stand_ins = [
+        _stand_in_step(library, target, folder)
+        for library in (tensorflow.framework, tensorflow.cc)
+        if library is not None
+    ]
+    return LibraryPlan(
+        objects=(*objects, *stand_ins),
+        link=_link(objects, stand_ins[:1], target, settings, folder),
+        link_with_cc=_link(objects, stand_ins, target, settings, folder) if tensorflow.cc else None,
+    )
+
+
+def run_path_step(library: Path, run_paths: Sequence[str], patchelf: str) -> Step:
+    """Plan a copy of a library with these run paths, and no trace of its others."""
+    output = library.parent / "published" / library.name
+    command = (patchelf, "--set-rpath", ":".join(run_paths), "--output", str(output), str(library))
+    return Step(f"removing this machine's folders from {library.name}", command, output, (library,))
+
+
+def _stand_in_step(library: Path, target: Target, folder: Path) -> Step:
+    """Plan an empty library with the soname of one of TensorFlow's.
+
+    Linking against the real one takes GNU ld many seconds, and binds CUDA calls to the stubs that
+    it exports. The load check then finds any symbol that is missing.
+    """
+    command = (*target.host.cxx, "-shared", "-nostdlib", f"-Wl,-soname,{library.name}")
+    output = folder / f"stand-in-{digest(command, target.host.fingerprint)}" / library.name
+    return Step(
+        f"preparing the link to {library.name}",
+        (*command, "-x", "c", os.devnull, "-o", str(output)),
+        output,
+    )
+
+
+def _link(
+    objects: Sequence[Step],
+    stand_ins: Sequence[Step],
+    target: Target,
+    settings: Settings,
+    folder: Path,
+) -> Step:
+    spec, cuda = target.spec, target.cuda
+    cuda_files = [*(each.path for each in cuda.libraries), *cuda.runtime] if cuda else []
+    libraries = [*cuda_files, *(step.output for step in stand_ins)]
+    run_paths = [*spec.runtime_library_dirs, *_wheel_run_paths(target)]
+    command = (
+        *target.host.cxx,
+        *("-shared", "-pthread"),
+        *(word for word in settings.ldflags if word not in _NO_UNDEFINED),
+        *(str(step.output) for step in objects),
+        *(f"-L{each}" for each in spec.library_dirs),
+        *_link_inputs(target),
+        *(f"-Wl,--undefined={symbol}" for symbol in spec.export_symbols),
+        *(word for path in run_paths for word in ("-Xlinker", "-rpath", "-Xlinker", path)),
+        # CUDA comes first, so that at run time too it is searched before TensorFlow's stubs.
+        "-Wl,--push-state,--no-as-needed",
+        *map(str, libraries),
+        "-Wl,--pop-state",
+        *(["-ldl", "-lrt"] if cuda else []),
+    )
+    return link_step(command, objects, libraries, target, folder)
+
+
+def _link_inputs(target: Target) -> Iterator[str]:
+    for each in target.link_inputs:
+        if each.whole:
+            yield from ("-Wl,--push-state,--whole-archive", each.argument, "-Wl,--pop-state")
+        elif each.argument not in _NO_UNDEFINED:
+            yield each.argument
+
+
+def _wheel_run_paths(target: Target) -> list[str]:
+    """Lead to NVIDIA's wheels, for a tf.load_op_library that comes before any import."""
+    if target.cuda is None:
+        return []
+    site_packages = "$ORIGIN" + "/.." * target.spec.name.count(".")
+    major = target.cuda.toolkit.version[0]
+    wheels = (
+        f"cu{major}" if major >= 13 else each.path.name.partition(".")[0].removeprefix("lib")
+        for each in target.cuda.libraries
+    )
+    return [f"{site_packages}/nvidia/{wheel}/lib" for wheel in dict.fromkeys(wheels)]

@@ -1,0 +1,105 @@
+"""Narrow a project's TensorFlow requirements while its published wheel is made."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from setuptools import Distribution
+from setuptools.errors import SetupError
+
+from .. import _log
+from .._declare.narrowing import disagreement, narrow, served
+from .._declare.requirements import names_tensorflow, read_pyproject
+from .._declare.settings import read_settings
+from .._errors import BuildError
+from .commands import is_observed
+from .project import tf_extensions, wanted_by
+
+# setuptools' fields, and their names in pyproject.toml.
+_FIELDS = {"install_requires": "dependencies", "extras_require": "optional-dependencies"}
+
+
+@contextlib.contextmanager
+def narrowed_requirements(distribution: Distribution) -> Iterator[None]:
+    """The requirements are put back afterwards, so that an sdist of the same run is not pinned."""
+    before = {field: getattr(distribution, field) for field in _FIELDS}
+    try:
+        after = _narrowed(distribution, before)
+    except BuildError as error:
+        raise SetupError(str(error)) from None
+    _assign(distribution, after)
+    try:
+        yield
+    finally:
+        _assign(distribution, {field: before[field] for field in after})
+
+
+def _narrowed(distribution: Distribution, fields: dict[str, Any]) -> dict[str, Any]:
+    settings = read_settings(Path.cwd())
+    # While the backend only looks at the project, TensorFlow may not be installed yet.
+    if not settings.publish or is_observed():
+        return {}
+    from .._discover.interpreter import choose_tensorflows
+    from .._run.cache import open_cache
+
+    chosen = choose_tensorflows(settings, wanted_by(distribution), open_cache(settings))
+    built = [each.version for each in chosen]
+    versions = served(built, all(each.stable_abi for each in tf_extensions(distribution)))
+
+    after: dict[str, Any] = {}
+    if not _is_static(distribution, "install_requires"):
+        after["install_requires"] = [narrow(line, versions) for line in fields["install_requires"]]
+    if not _is_static(distribution, "extras_require"):
+        after["extras_require"] = {
+            extra: [narrow(line, versions) for line in lines]
+            for extra, lines in fields["extras_require"].items()
+        }
+    _report({**fields, **after}, set(after), built, versions)
+    return after
+
+
+def _is_static(distribution: Distribution, field: str) -> bool:
+    """An sdist promises that its wheels have the metadata that a configuration file states."""
+    project = read_pyproject(Path.cwd()).get("project")
+    if project is not None and _FIELDS[field] not in project.get("dynamic", ()):
+        return True
+    options = distribution.command_options
+    return field in options.get("options", {}) or f"options.{field}" in options
+
+
+def _report(
+    fields: dict[str, Any], narrowed: set[str], built: list[str], versions: SpecifierSet
+) -> None:
+    lines = [("install_requires", line) for line in fields["install_requires"]]
+    lines += [
+        ("extras_require", line) for each in fields["extras_require"].values() for line in each
+    ]
+    lines = [(field, line) for field, line in lines if names_tensorflow(Requirement(line))]
+    if not lines:
+        _log.notice(
+            "the wheel names no TensorFlow, so installers cannot pick one that fits. Add "
+            '"tensorflow" to install_requires or to an extra in setup().'
+        )
+    for field, line in lines:
+        problem = disagreement(line, built, lambda each: versions.contains(each, prereleases=True))
+        if problem is None:
+            _log.info(f"the wheel requires {line}")
+        elif field in narrowed:
+            _log.notice(f"{problem}. Build for a TensorFlow that the project accepts.")
+        else:
+            _log.notice(
+                f"{problem}. Write {narrow(line, versions)!r}, or have the build do it: move it to "
+                f"{field} in setup(), and list {_FIELDS[field]!r} under dynamic in [project]."
+            )
+
+
+def _assign(distribution: Distribution, fields: dict[str, Any]) -> None:
+    for field, value in fields.items():
+        setattr(distribution, field, value)
+        setattr(distribution.metadata, field, value)
+        distribution.have_run["egg_info"] = False  # it writes them
