@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from environments import ENVS, ROOT, ensure, program, run, tensorflow
+from containers import cibuildwheel
+from environments import ENVS, ROOT, conda, ensure, program, run, tensorflow, uv
 
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3"}
 
@@ -35,16 +37,52 @@ def lint(arguments: list[str]) -> None:
 
 def test(arguments: list[str]) -> None:
     """Lint, then run the tests, with their own nvcc and cuFFT. Arguments go to pytest."""
-    if not arguments:
+    if not arguments and sys.platform == "linux":
         lint([])
-    for version in ("2.19", "2.22"):
+    for version in ("2.15", "2.19", "2.22"):
         tensorflow(version)
-    run(program(_development()), "-m", "pytest", "--numprocesses=auto", *arguments)
+    # The other tests use Linux's own tools.
+    paths = [] if sys.platform == "linux" else ["tests/portable"]
+    run(program(_development()), "-m", "pytest", "--numprocesses=auto", *paths, *arguments)
 
 
 def matrix(arguments: list[str]) -> None:
     """Test each supported TensorFlow, setuptools, CUDA and compiler. It needs micromamba."""
     _slow("matrix", arguments)
+
+
+def nightly(arguments: list[str]) -> None:
+    """Test against the latest tf-nightly."""
+    shutil.rmtree(ENVS / "tf-nightly", ignore_errors=True)
+    _slow("nightly", arguments)
+
+
+def platforms(arguments: list[str]) -> None:
+    """Build for aarch64, macOS, Windows and conda-forge's TensorFlow, as far as Linux can."""
+    _slow("platforms", arguments)
+
+
+def wheels(arguments: list[str]) -> None:
+    """Build, repair and test examples' wheels with cibuildwheel, into wheelhouse/."""
+    parser = argparse.ArgumentParser(prog="dev.py wheels")
+    parser.add_argument("examples", nargs="*", default=["zero_out", "sparse_conv"])
+    parser.add_argument("--all-pythons", action="store_true", help="instead of 3.10 and 3.11")
+    chosen = parser.parse_args(arguments)
+    for name in chosen.examples:
+        cibuildwheel(_development(), name, chosen.all_pythons)
+    if "zero_out" in chosen.examples and sys.platform == "linux":
+        _slow("wheelhouse", [])
+
+
+def workflows(arguments: list[str]) -> None:
+    """Check the GitHub workflows with actionlint. It needs micromamba."""
+    prefix = conda("actionlint", "actionlint", "shellcheck")
+    run(program(prefix, "actionlint"), f"-shellcheck={program(prefix, 'shellcheck')}", *arguments)
+
+
+def dist(arguments: list[str]) -> None:
+    """Build the plugin's sdist and wheel, into dist/."""
+    run(uv(), "build", "--clear", "--no-create-gitignore", *arguments)
 
 
 def asan(arguments: list[str]) -> None:
@@ -79,7 +117,19 @@ def _development() -> Path:
     return ensure("dev", "--editable=.[repair]", "tensorflow==2.22.*", *groups)
 
 
-COMMANDS: list[Callable[[list[str]], None]] = [demo, lint, test, matrix, asan, bench]
+COMMANDS: list[Callable[[list[str]], None]] = [
+    demo,
+    lint,
+    test,
+    matrix,
+    nightly,
+    platforms,
+    wheels,
+    workflows,
+    dist,
+    asan,
+    bench,
+]
 
 
 def main() -> None:

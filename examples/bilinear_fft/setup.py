@@ -8,4 +8,6 @@ sources = sorted(glob("csrc/*.cc") + glob("csrc/*.cu"))
 setup(
     packages=["bilinear_fft"],
     ext_modules=[TFExtension("bilinear_fft._ops", sources, cuda_libraries=["cufft"])],
+    # Extras, not a dependency: pip would install tensorflow over a user's tensorflow-cpu.
+    extras_require={name: [f"{name}>=2.15"] for name in ("tensorflow", "tensorflow-cpu")},
 )

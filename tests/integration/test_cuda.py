@@ -2,13 +2,16 @@
 
 import re
 import zipfile
+from pathlib import Path
 
 import pytest
 
+from environments import ROOT
 from support.binaries import CUDA13, device_code, dynamic, imported
 from support.projects import PROJECTS, Project, quick_op
-from support.shell import fake_gpus, run
+from support.shell import cli, fake_gpus, run
 from support.venvs import python_with
+from support.wheels import unpack
 
 PLAN = (
     "#include <cufft.h>\nint Plan() { cufftHandle p; return cufftPlan1d(&p, 8, CUFFT_C2C, 1); }\n"
@@ -26,11 +29,12 @@ ctypes.CDLL.__init__ = hide
 
 @pytest.fixture(scope="module")
 def fft(once):
-    """The fft project's wheel, unpacked."""
+    """The fft project's repaired wheel, unpacked."""
 
     def fill(folder):
         project = Project.copy(PROJECTS / "fft", folder.with_name("fft-source"))
-        zipfile.ZipFile(project.package(env={"TF_BUILD_EXT_PUBLISH": 1})).extractall(folder)
+        cli("repair", project.publish(), cwd=project.root)
+        unpack(*project.root.glob("wheelhouse/*"), folder)
 
     return Project(once("fft", fill))
 
@@ -49,6 +53,13 @@ def test_device_code_and_real_cuda_libraries(fft):
     assert all(name.endswith("@libcufft.so.12") for name in cuda)
     assert dynamic(library, "R(?:UN)?PATH") == ["$ORIGIN/../nvidia/cu13/lib"]
     assert not any("cudart" in name for name in dynamic(library, "NEEDED"))
+
+
+def test_a_published_cuda_build_names_no_folder_of_this_machine(fft, shared):
+    assert "CUDA: 13.0, sm_80, sm_90, compute_90, libcufft.so.12" in cli("inspect", fft.root)
+    assert sorted(path.name for path in fft.root.rglob("*.so*")) == ["_ops.cpu.so", "_ops.so"]
+    for path in filter(Path.is_file, fft.root.rglob("_ops*.so")):
+        assert not re.findall(f"(?:{shared}|{ROOT})[ -~]*".encode(), path.read_bytes())
 
 
 def test_cufft_from_nvidias_wheel_is_bound_at_run_time(fft, tmp_path):
@@ -93,6 +104,8 @@ def test_sources_that_need_cuda_get_no_cpu_build(project):
     names = zipfile.ZipFile(project.package()).namelist()
     assert [name for name in names if name.endswith(".so")] == ["demo/_ops.so"]
     assert "the CPU build is left out" in project.log
+    (wheel,) = project.root.glob("dist/*")
+    assert f"It looks for libraries in {CUDA13.resolve()}" in cli("repair", wheel, fails=True)
 
 
 def test_a_call_that_would_reach_tensorflows_stub_fails_the_build(project):

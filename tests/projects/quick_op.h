@@ -21,8 +21,13 @@ static void OutputScalar(TF_OpKernelContext* context, int32_t value) {
   TF_DeleteStatus(status);
 }
 
+#ifdef _MSC_VER
+#define QUICK_KEEP
+#else
+#define QUICK_KEEP __attribute__((used))
+#endif
 #define QUICK_TEXT(value) #value
-#define QUICK_OP(name, value)                                                      \
-  __attribute__((used)) static const char kAnswer[] = "answer=" QUICK_TEXT(value); \
-  static const bool kRegistered =                                                  \
+#define QUICK_OP(name, value)                                           \
+  QUICK_KEEP static const char kAnswer[] = "answer=" QUICK_TEXT(value); \
+  static const bool kRegistered =                                       \
       RegisterQuickOp(name, [](void*, TF_OpKernelContext* c) { OutputScalar(c, value); })

@@ -1,6 +1,7 @@
 """Small projects to build."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -79,6 +80,11 @@ class Project:
         self.log = run(*command, f"--{kind}", cwd=self.root, **options)
         (made,) = (self.root / "dist").iterdir()
         return made
+
+    def publish(self, *pythons, **env):
+        """Build a wheel for other machines, and for these interpreters' TensorFlows."""
+        named = os.pathsep.join(map(str, pythons))
+        return self.package(env={"TF_BUILD_EXT_PUBLISH": 1, "TF_BUILD_EXT_PYTHON": named, **env})
 
     def python(self, code, python=sys.executable, **options):
         return run(python, "-c", textwrap.dedent(code), cwd=self.root, **options)

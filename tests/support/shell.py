@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 
 # Settings of the developer's shell that would change what a test builds.
 _AMBIENT = re.compile(
@@ -31,6 +32,10 @@ def run(*command, cwd=None, env=None, fails=False):
     )
     assert (done.returncode != 0) == fails, done.stdout
     return done.stdout
+
+
+def cli(*arguments, **options):
+    return run(sys.executable, "-m", "tf_build_ext", *arguments, **options)
 
 
 def script(path, body):

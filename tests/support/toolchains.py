@@ -50,6 +50,16 @@ CUDA = Cuda(
 )
 
 
+def on(system, machine, framework, cc=None):
+    """Return the parts of a CPU build on another system."""
+    interpreter = dataclasses.replace(TENSORFLOW.interpreter, system=system, machine=machine)
+    files = {"framework": Path("/tf", framework), "cc": cc and Path("/tf", cc)}
+    return {
+        "tensorflow": dataclasses.replace(TENSORFLOW, interpreter=interpreter, **files),
+        "cuda": None,
+    }
+
+
 def plan(sources, options=(), env=None, name="demo._ops", debug=False, **parts):
     parts = {"tensorflow": TENSORFLOW, "host": HOST, "cuda": CUDA, **parts}
     target = Target(parse_spec(name, sources, dict(options)), **parts)

@@ -14,7 +14,9 @@ class Venv:
     def __init__(self, prefix, tensorflow="2.22", distribution="tensorflow"):
         self.prefix = prefix
         self.python = environments.program(prefix)
-        shared = tensorflow and environments.tensorflow(tensorflow, distribution)
+        shared = tensorflow  # a version, a prefix or None
+        if isinstance(tensorflow, str):
+            shared = environments.tensorflow(tensorflow, distribution)
         base = environments.program(shared) if shared else sys.executable
         run(base, "-m", "venv", "--without-pip", prefix)
         self.site_packages = site_packages(prefix)

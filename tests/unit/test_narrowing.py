@@ -1,0 +1,48 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from packaging.requirements import Requirement
+
+from tf_build_ext import BuildError, _loader
+from tf_build_ext._declare.narrowing import disagreement, narrow, served
+
+
+@pytest.mark.parametrize(
+    ("line", "built", "stable_abi", "expected"),
+    [
+        ("tensorflow", ["2.19.1"], False, "tensorflow==2.19.*"),
+        ("tensorflow>=2.15,<3", ["2.20.0", "2.19.1"], False, "tensorflow>=2.19,<2.21"),
+        ("tensorflow>=2.15,!=2.19.0", ["2.19.1"], False, "tensorflow==2.19.*,!=2.19.0"),
+        ("tensorflow>=2.19.1", ["2.19.1"], False, "tensorflow==2.19.*,>=2.19.1"),
+        ("tensorflow>=2.10", ["2.22.0", "2.15.1"], True, "tensorflow>=2.15"),
+        ("tensorflow<3", ["2.15.1"], True, "tensorflow>=2.15,<3"),
+        ("tf-nightly>=2.15", ["2.23.0-dev20261201"], False, "tf-nightly==2.23.0.dev20261201"),
+        ("tensorflow", ["2.23.0-rc1"], True, "tensorflow>=2.23.0rc1"),
+        ("tensorflow @ file:///tf.whl", ["2.19.1"], False, "tensorflow @ file:///tf.whl"),
+        ("tensorflow-text>1", ["2.19.1"], False, "tensorflow-text>1"),
+    ],
+)
+def test_narrow(line, built, stable_abi, expected):
+    assert Requirement(narrow(line, served(built, stable_abi))) == Requirement(expected)
+
+
+@given(st.sets(st.integers(15, 30), min_size=1), st.booleans())
+def test_a_narrowed_requirement_admits_just_what_the_loader_accepts(minors, stable_abi):
+    built = [f"2.{minor}.1" for minor in minors]
+    entries = [
+        {"tensorflow": {"version": v, "cxx11_abi": 1, "stable_abi": stable_abi}} for v in built
+    ]
+
+    def loads(version):
+        return any(_loader.fits(entry, version, 1) for entry in entries)
+
+    line = narrow("tensorflow>=2", served(built, stable_abi))
+    versions = [f"2.{minor}.{patch}" for minor in range(10, 35) for patch in (0, 2)]
+    assert list(Requirement(line).specifier.filter(versions)) == list(filter(loads, versions))
+    assert disagreement(line, built, loads) is None
+    assert "admits versions" in disagreement("tensorflow>=2", built, loads)
+
+
+def test_a_pre_release_cannot_share_a_wheel():
+    with pytest.raises(BuildError, match="a wheel of its own"):
+        served(["2.22.0", "2.23.0-rc0"], stable_abi=False)

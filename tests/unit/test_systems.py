@@ -1,0 +1,110 @@
+"""Plans for macOS and Windows. tests/slow/test_platforms.py runs them on the real wheels."""
+
+import dataclasses
+from pathlib import Path
+
+import pytest
+
+from support.toolchains import HOST, commands, on, plan
+from tf_build_ext import BuildError
+from tf_build_ext._cli.repair import tool_command
+from tf_build_ext._declare.options import parse_spec
+from tf_build_ext._declare.settings import read_settings
+from tf_build_ext._discover.cuda import choose_cuda
+from tf_build_ext._discover.layout import find_libraries
+from tf_build_ext._toolchain import LinkInput, Msvc
+
+MAC = on("darwin", "arm64", "libtensorflow_framework.2.dylib", "libtensorflow_cc.2.dylib")
+MSVC = Msvc("link", (Path("/sdk/include"),), (Path("/sdk/lib"),), "Note: including file:")
+WINDOWS = {
+    **on("win32", "AMD64", "python/_pywrap_tensorflow_common.dll.if.lib"),
+    "host": dataclasses.replace(HOST, cxx=("cl",), family="msvc", msvc=MSVC),
+}
+ARCHIVE = (LinkInput("-lops", Path("/project/ops.a"), whole=True),)
+
+
+@pytest.mark.parametrize(
+    ("system", "linked", "others"),
+    [
+        ("linux", ["libtensorflow_framework.so.2", "libtensorflow_cc.so.2"], []),
+        ("darwin", ["libtensorflow_framework.2.dylib", "libtensorflow_cc.2.dylib"], []),
+        ("win32", ["python/_pywrap_tensorflow_internal.lib"], []),
+        (
+            "win32",
+            ["python/_pywrap_tensorflow_common.dll.if.lib"],
+            ["tensorflow_framework.2.dll.if.lib", "tensorflow_cc.2.dll.if.lib"],  # both are empty
+        ),
+    ],
+)
+def test_the_libraries_in_each_wheel(tmp_path, system, linked, others):
+    (tmp_path / "python").mkdir()
+    with pytest.raises(BuildError, match="to link against"):
+        find_libraries(tmp_path, system)
+    for name in (*linked, *others):
+        (tmp_path / name).touch()
+    assert list(filter(None, find_libraries(tmp_path, system))) == [tmp_path / n for n in linked]
+
+
+@pytest.mark.parametrize(("given", "used"), [("", "12.0"), ("11.0", "12.0"), ("14.2", "14.2")])
+def test_the_deployment_target_is_at_least_tensorflows(given, used):
+    steps = plan(["a.cc", "b.c"], env={"MACOSX_DEPLOYMENT_TARGET": given}, **MAC)
+    for step in (*steps.objects, steps.link):
+        assert f"-arch arm64 -mmacosx-version-min={used} " in " ".join(step.command)
+
+
+def test_apples_linker():
+    options = {"runtime_library_dirs": ["$ORIGIN/lib"], "export_symbols": ["f"]}
+    link = " ".join(plan(["a.cc"], options, link_inputs=ARCHIVE, **MAC).link.command)
+    assert "-force_load -Xlinker /project/ops.a -Wl,-u,_f" in link
+    assert "-rpath -Xlinker @loader_path/lib " in link
+    assert " /tf/libtensorflow_framework.2.dylib " in link
+    assert "dynamic_lookup" not in link
+    assert "-Wl,-undefined,dynamic_lookup" in plan(["a.cc"], {"pybind11": True}, **MAC).link.command
+
+
+def test_msvc_compiles():
+    options = {"include_dirs": ["inc"], "extra_compile_args": ["/std:c++20"]}
+    found = commands(["a.cc", "b.c"], options, **WINDOWS)
+    assert {
+        *("/std:c++17", "/std:c++20", "/Zc:preprocessor", "/Zc:__cplusplus", "/MD", "/Iinc"),
+        *("-D_USE_MATH_DEFINES", "-DNOGDI", "-DNOMINMAX", "-DNDEBUG", "/Tpa.cc"),
+    } <= set(found["a.cc"])
+    assert "/Tcb.c" in found["b.c"]
+    assert not any(word.startswith("/std") for word in found["b.c"])
+
+
+def test_msvc_links_a_dll():
+    link = plan(["a.cc"], {"export_symbols": ["f"]}, link_inputs=ARCHIVE, **WINDOWS).link
+    assert link.output.name == "_ops.dll"
+    assert {
+        *("/DLL", "/LIBPATH:/sdk/lib", "/WHOLEARCHIVE:/project/ops.a", "/EXPORT:f"),
+        "/tf/python/_pywrap_tensorflow_common.dll.if.lib",
+    } <= set(link.command)
+
+
+def test_cuda_on_windows():
+    spec = parse_spec("demo._ops", ["a.cu"], {"cuda": "required"})
+    with pytest.raises(BuildError, match=r"(?s)no GPU support on Windows.*WSL"):
+        choose_cuda(spec, read_settings(Path(), {}), WINDOWS["tensorflow"], WINDOWS["host"])
+
+
+@pytest.mark.parametrize("options", [{"sources": ["a.cu"]}, {"cuda_libraries": ["cufft"]}])
+def test_stable_abi_refuses_cuda(options):
+    options = {"sources": ["a.cc"], "stable_abi": True, **options}
+    with pytest.raises(BuildError, match="stable_abi=True is for CPU ops"):
+        parse_spec("demo._ops", options.pop("sources"), options)
+
+
+@pytest.mark.parametrize(
+    ("platform", "tool", "excluded"),
+    [
+        ("linux_x86_64", "auditwheel", "--exclude=libtensorflow_* --exclude=libcufft.so.11"),
+        ("macosx_12_0_arm64", "delocate-wheel", "--exclude libtensorflow_"),
+        ("win_amd64", "delvewheel", "--exclude _pywrap_tensorflow_*"),
+    ],
+)
+def test_each_platforms_repair_tool(platform, tool, excluded):
+    manifest = {"libraries": [{"cuda": {"libraries": ["libcufft.so.11"]}}, {"cuda": None}]}
+    command = tool_command(f"demo-1.0-py3-none-{platform}.whl", [manifest])
+    assert command[0] == tool
+    assert excluded in " ".join(command)
