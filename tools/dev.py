@@ -48,13 +48,13 @@ def test(arguments: list[str]) -> None:
 
 def matrix(arguments: list[str]) -> None:
     """Test each supported TensorFlow, setuptools, CUDA and compiler. It needs micromamba."""
-    _slow("matrix", arguments)
+    _slow("test_matrix.py", arguments)
 
 
 def nightly(arguments: list[str]) -> None:
     """Test against the latest tf-nightly."""
     shutil.rmtree(ENVS / "tf-nightly", ignore_errors=True)
-    _slow("nightly", arguments)
+    _slow("test_nightly.py", arguments)
 
 
 def platforms(arguments: list[str]) -> None:
@@ -71,7 +71,7 @@ def wheels(arguments: list[str]) -> None:
     for name in chosen.examples:
         cibuildwheel(_development(), name, chosen.all_pythons)
     if "zero_out" in chosen.examples and sys.platform == "linux":
-        _slow("wheelhouse", [])
+        _slow("test_wheelhouse.py", [])
 
 
 def workflows(arguments: list[str]) -> None:
@@ -87,7 +87,7 @@ def dist(arguments: list[str]) -> None:
 
 def asan(arguments: list[str]) -> None:
     """Run the examples' tests under AddressSanitizer and checks of overflow."""
-    _slow("sanitizers", arguments)
+    _slow("test_sanitizers.py", arguments)
 
 
 def bench(arguments: list[str]) -> None:
@@ -101,7 +101,7 @@ def bench(arguments: list[str]) -> None:
 
 
 def _slow(name: str, arguments: list[str]) -> None:
-    run(program(_development()), "-m", "pytest", "-v", f"tests/slow/test_{name}.py", *arguments)
+    run(program(_development()), "-m", "pytest", "-v", f"tests/slow/{name}", *arguments)
 
 
 def _install_example(

@@ -54,6 +54,20 @@ def tensorflow(version: str, distribution: str = "tensorflow") -> Path:
     return ensure(f"{distribution}-{version}", f"{distribution}=={version}.*", "pip", python=python)
 
 
+def foreign(name: str, platform: str, *requirements: str) -> Path:
+    """Return a folder with these requirements, installed for Python 3.11 on another platform."""
+    folder = ENVS / name
+    stamp = folder / "requirements.stamp"
+    if not (stamp.is_file() and stamp.read_text("utf-8") == repr(requirements)):
+        shutil.rmtree(folder, ignore_errors=True)
+        options = (f"--target={folder}", f"--python-platform={platform}", "--python-version=3.11")
+        run(
+            uv(), "pip", "install", "--quiet", f"--python={sys.executable}", *options, *requirements
+        )
+        stamp.write_text(repr(requirements), "utf-8")
+    return folder
+
+
 def conda(name: str, *packages: str) -> Path:
     """Return the prefix of a conda environment with these packages from conda-forge."""
     prefix = ENVS / name

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -32,6 +33,13 @@ def run(*command, cwd=None, env=None, fails=False):
     )
     assert (done.returncode != 0) == fails, done.stdout
     return done.stdout
+
+
+def debian(program, packages):
+    """Return a program of the system's."""
+    found = shutil.which(program)
+    assert found, f"{program} is missing: apt install {packages}"
+    return found
 
 
 def cli(*arguments, **options):

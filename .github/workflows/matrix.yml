@@ -1,0 +1,39 @@
+name: matrix
+
+on:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "17 3 * * 1"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  versions:
+    strategy:
+      fail-fast: false
+      matrix:
+        # One job each, because a runner's disk does not hold them all.
+        tensorflow: ["2.15", "2.16", "2.17", "2.18", "2.19", "2.20", "2.21", "2.22"]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
+      - run: python tools/dev.py matrix -k ${{ matrix.tensorflow }}
+
+  nightly:
+    if: github.event_name != 'push'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python tools/dev.py nightly

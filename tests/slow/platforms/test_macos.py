@@ -1,0 +1,91 @@
+"""The macOS plan, run by clang and Apple's own linker on the real wheel. Nothing can be loaded.
+
+Apple's SDK is not to be had here, so its C headers and libSystem's symbols come from Zig's copy.
+"""
+
+import dataclasses
+
+import pytest
+from macholib.mach_o import LC_BUILD_VERSION
+from macholib.MachO import MachO
+
+import environments
+from support.projects import PROJECTS, quick_op
+from support.shell import run
+from support.toolchains import HOST, on
+from tf_build_ext import BuildError
+from tf_build_ext._declare.options import parse_spec
+from tf_build_ext._declare.settings import read_settings
+from tf_build_ext._discover.inputs import find_link_inputs
+from tf_build_ext._discover.layout import find_libraries
+from tf_build_ext._files import is_generated
+from tf_build_ext._plan.library import plan_library
+from tf_build_ext._run.runner import Runner
+from tf_build_ext._toolchain import Target
+from tf_build_ext._verify.binaries import read_binary
+from tf_build_ext._verify.symbols import read_imports
+
+
+@pytest.fixture
+def build(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "12.0")  # for uv's choice of wheel
+    site = environments.foreign(
+        "macos-site", "aarch64-apple-darwin", "tensorflow==2.22.*", "ziglang"
+    )
+    tools = environments.conda("apple", "clang=21", "ld64_osx-arm64") / "bin"
+    framework, cc = find_libraries(site / "tensorflow", "darwin")
+    tensorflow = dataclasses.replace(
+        on("darwin", "arm64", framework, cc)["tensorflow"],
+        include_dirs=(site / "tensorflow/include",),
+    )
+    libc = site / "ziglang/lib/libc"
+    (ld64,) = tools.glob("arm64-apple-darwin*-ld")
+    cxx = (
+        *(str(tools / "clang"), "--target=arm64-apple-macos", f"--ld-path={ld64}"),
+        *("-Qunused-arguments", f"-isystem{libc}/include/any-darwin-any", f"-L{libc}/darwin"),
+        *("-fno-exceptions", "-nostdinc++", "-mlinker-version=900"),
+    )
+    host = dataclasses.replace(HOST, cxx=cxx, cc=cxx, family="clang")
+
+    def build(sources, **options):
+        spec = parse_spec("demo._ops", sources, options)
+        settings = read_settings(project.root, {"TF_BUILD_EXT_PUBLISH": "1"})
+        inputs = tuple(find_link_inputs(spec, settings, "darwin"))
+        plan = plan_library(Target(spec, tensorflow, host, link_inputs=inputs), settings, tmp_path)
+        Runner(tmp_path, settings).run([*plan.objects, plan.link])
+        return plan.link.output
+
+    build.tensorflow, build.tools = tensorflow, tools
+    return build
+
+
+def test_an_op_on_the_c_api(build, tmp_path):
+    library = build([str(PROJECTS / "stable/twice.cc")], runtime_library_dirs=["$ORIGIN/lib"])
+    binary = read_binary(library)
+    assert binary.needed == ["@rpath/libtensorflow_framework.2.dylib", "/usr/lib/libSystem.B.dylib"]
+    assert binary.run_paths == ["@loader_path/lib", "@loader_path/../tensorflow"]
+    assert "TF_RegisterOpDefinition" in binary.unbound
+    commands = MachO(str(library), allow_unknown_load_commands=True).headers[0].commands
+    assert [each.minos for load, each, _ in commands if load.cmd == LC_BUILD_VERSION] == [12 << 16]
+    assert is_generated(library)
+    assert str(tmp_path).encode() not in library.read_bytes()
+
+
+def test_an_archives_ops_are_kept_and_cxx_imports_are_seen(build, project, tmp_path):
+    project.write("more.cc", quick_op("More", 7))
+    build(["more.cc"])
+    (archiver,) = build.tools.glob("x86_64-*-ar")
+    run(archiver, "rcS", project.root / "libmore.a", *tmp_path.glob("objects/more*.o"))
+    project.write(
+        "cxx.cc",
+        "namespace tsl { struct Env { static Env* Default(); }; } auto* e = tsl::Env::Default();",
+    )
+    library = build(["op.cc", "cxx.cc"], libraries=["more"], library_dirs=["."])
+    assert b"answer=7" in library.read_bytes()
+    assert read_imports(library, build.tensorflow, [])["cxx_api"] == ["_ZN3tsl3Env7DefaultEv"]
+
+
+def test_an_undefined_symbol_fails_the_link(build, project):
+    project.write("op.cc", quick_op(before="int Absent(); int Use() { return Absent(); }"))
+    with pytest.raises(BuildError, match=r"linking demo\._ops failed"):
+        build(["op.cc"])
