@@ -40,7 +40,7 @@ def plan_link(
         *(f"-Wl,-u,_{symbol}" for symbol in spec.export_symbols),
         *(word for path in run_paths for word in _for_linker("-rpath", _from_loader(path))),
         *map(str, libraries),
-        "-Wl,-dead_strip_dylibs,-headerpad_max_install_names",
+        "-Wl,-headerpad_max_install_names",
         # Python's symbols come from the process.
         *(["-Wl,-undefined,dynamic_lookup"] if spec.pybind11 else []),
     )

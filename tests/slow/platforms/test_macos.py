@@ -32,7 +32,7 @@ def build(project, tmp_path, monkeypatch):
     site = environments.foreign(
         "macos-site", "aarch64-apple-darwin", "tensorflow==2.22.*", "ziglang"
     )
-    tools = environments.conda("apple", "clang=21", "ld64_osx-arm64") / "bin"
+    tools = environments.conda("apple", "clang=21", "llvm-tools=21", "ld64_osx-arm64") / "bin"
     framework, cc = find_libraries(site / "tensorflow", "darwin")
     tensorflow = dataclasses.replace(
         on("darwin", "arm64", framework, cc)["tensorflow"],
@@ -62,7 +62,11 @@ def build(project, tmp_path, monkeypatch):
 def test_an_op_on_the_c_api(build, tmp_path):
     library = build([str(PROJECTS / "stable/twice.cc")], runtime_library_dirs=["$ORIGIN/lib"])
     binary = read_binary(library)
-    assert binary.needed == ["@rpath/libtensorflow_framework.2.dylib", "/usr/lib/libSystem.B.dylib"]
+    assert binary.needed == [
+        "@rpath/libtensorflow_framework.2.dylib",
+        "@rpath/libtensorflow_cc.2.dylib",
+        "/usr/lib/libSystem.B.dylib",
+    ]
     assert binary.run_paths == ["@loader_path/lib", "@loader_path/../tensorflow"]
     assert "TF_RegisterOpDefinition" in binary.unbound
     commands = MachO(str(library), allow_unknown_load_commands=True).headers[0].commands
@@ -74,8 +78,13 @@ def test_an_op_on_the_c_api(build, tmp_path):
 def test_an_archives_ops_are_kept_and_cxx_imports_are_seen(build, project, tmp_path):
     project.write("more.cc", quick_op("More", 7))
     build(["more.cc"])
-    (archiver,) = build.tools.glob("x86_64-*-ar")
-    run(archiver, "rcS", project.root / "libmore.a", *tmp_path.glob("objects/more*.o"))
+    run(
+        build.tools / "llvm-ar",
+        "--format=darwin",
+        "rc",
+        project.root / "libmore.a",
+        *tmp_path.glob("objects/more*.o"),
+    )
     project.write(
         "cxx.cc",
         "namespace tsl { struct Env { static Env* Default(); }; } auto* e = tsl::Env::Default();",
