@@ -130,7 +130,8 @@ def release(version: str) -> tuple[int, ...]:
 def fits(library: Mapping[str, Any], version: str, abi: int) -> bool:
     built = library["tensorflow"]
     if built.get("stable_abi"):
-        return release(version) >= release(built["version"])
+        ended = built.get("before") and release(version) >= release(built["before"])
+        return release(version) >= release(built["version"]) and not ended
     return series(built["version"]) == series(version) and bool(built["cxx11_abi"] == abi)
 
 
@@ -265,6 +266,7 @@ def _built_for(manifest: Mapping[str, Any], abi: int | None = None) -> str:
     labels = (
         built["version"]
         + (" or later" if built.get("stable_abi") else "")
+        + (f", before {built['before']}" if built.get("before") else "")
         + ("" if abi in (None, built["cxx11_abi"]) else f" with C++11 ABI {built['cxx11_abi']}")
         for built in (library["tensorflow"] for library in manifest["libraries"])
     )

@@ -55,7 +55,9 @@ def build(orders: Sequence[Order], settings: Settings, wanted: Wanted, distribut
         targets = [
             (order, target)
             for order in orders
-            for target in discover_targets(order.spec, settings, tensorflows, host)
+            for target in discover_targets(
+                order.spec, settings, tensorflows, host, plain_cache(cache)
+            )
         ]
 
         with open_workspace(cache, settings.root) as folder:
@@ -107,11 +109,11 @@ def _finish(order: Order, target: Target, plan: LibraryPlan, runner: Runner) -> 
         last = plan.link_with_cc
         runner.run([last])
     if runner.settings.publish and target.tensorflow.system == "linux":
-        found = imports_of(last.output, target)["run_paths"]
+        imports, spec = imports_of(last.output, target), order.spec
         kept = published_run_paths(
-            found, [*order.spec.runtime_library_dirs, *order.spec.extra_link_args]
+            imports["run_paths"], imports["needed"], spec.runtime_library_dirs, spec.extra_link_args
         )
-        if kept != found:
+        if kept != imports["run_paths"]:
             last = run_path_step(last.output, kept, find_program("patchelf", runner.settings))
             runner.run([last])
     return verify(last.output, target, order.home)

@@ -44,6 +44,14 @@ class TensorFlow:
     def system(self) -> str:
         return self.interpreter.system
 
+    @property
+    def c_api_moves_in(self) -> str | None:
+        """The first later version in which a library on the C API does not load, if any.
+
+        On Windows an import names its DLL, and the C API went to another one.
+        """
+        return "2.20" if self.framework.name == "_pywrap_tensorflow_internal.lib" else None
+
 
 @dataclass(frozen=True)
 class Msvc:
@@ -106,6 +114,15 @@ class LinkInput:
 
 
 @dataclass(frozen=True)
+class Overlay:
+    """What compat=True adds to each compile."""
+
+    first: tuple[Path, ...] = ()  # include folders that come before TensorFlow's
+    last: tuple[Path, ...] = ()  # and those that come after
+    macros: tuple[tuple[str, str | None], ...] = ()
+
+
+@dataclass(frozen=True)
 class Target:
     """One library to build, and all that it is built with."""
 
@@ -118,13 +135,15 @@ class Target:
     system_include_dirs: tuple[Path, ...] = ()
     system_library_dirs: tuple[Path, ...] = ()
     real_paths: Mapping[str, Path] = field(default_factory=dict)  # of the sources, links resolved
+    overlay: Overlay = Overlay()
     later: tuple[TensorFlow, ...] = ()  # others that a library with stable_abi has to load in
 
     @property
     def built_for(self) -> dict[str, object]:
         """What the loader compares with the running TensorFlow."""
         found = {"version": self.tensorflow.version, "cxx11_abi": self.tensorflow.cxx11_abi}
-        return {**found, "stable_abi": True} if self.spec.stable_abi else found
+        stable = {"stable_abi": True, "before": self.tensorflow.c_api_moves_in}
+        return {**found, **stable} if self.spec.stable_abi else found
 
     @property
     def sources(self) -> tuple[Source, ...]:

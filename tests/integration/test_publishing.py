@@ -11,7 +11,7 @@ import environments
 from support.binaries import dynamic
 from support.projects import PYPROJECT, Project, compiled, quick_op
 from support.shell import cli, run, script
-from support.venvs import python_with
+from support.venvs import Venv, python_with
 from support.wheels import contents, requirements, requirements_in, unpack
 
 DYNAMIC = PYPROJECT + 'dynamic = ["dependencies", "optional-dependencies"]\n'
@@ -63,6 +63,28 @@ def test_a_library_that_calls_python_keeps_the_cpython_tag(project):
     call = 'extern "C" int Py_IsInitialized(); int Use() { return Py_IsInitialized(); }'
     project.write("op.cc", quick_op(before=call))
     assert re.search(r"-cp3\d+-cp3\d+-", project.package().name)
+
+
+def test_a_module_in_the_packages_data_keeps_the_cpython_tag(project):
+    project.write("demo/fast.so", "PyInit_fast")
+    project.setup(EXTENSION, "packages=['demo'], package_data={'demo': ['fast.so']}")
+    assert re.search(r"-cp3\d+-cp3\d+-", project.package().name)
+
+
+def test_an_sdist_does_not_promise_requirements_that_will_be_narrowed(project):
+    from_file = "[tool.setuptools.dynamic]\ndependencies = {file = ['requirements.txt']}\n"
+    project.write("pyproject.toml", DYNAMIC + from_file)
+    project.write("requirements.txt", "tensorflow>=2.15\n")
+    with tarfile.open(project.package("sdist")) as sdist:
+        assert b"Dynamic: requires-dist" in sdist.extractfile("demo-1.0/PKG-INFO").read()
+    assert requirements(project.publish()) == parsed(["tensorflow==2.22.*"])
+
+
+def test_the_oldest_setuptools_narrows_and_tags_too(requiring, tmp_path, wheelhouse):
+    venv = Venv(tmp_path / "venv")
+    venv.uv_install(*wheelhouse.glob("tf_build_ext-*.whl"), "setuptools==70.1.0")
+    requiring.run_setup("bdist_wheel", python=venv.python, env={"TF_BUILD_EXT_PUBLISH": 1})
+    assert requirements(*requiring.root.glob("dist/*-py3-none-*.whl")) == parsed(NARROWED)
 
 
 @pytest.mark.parametrize("commands", [("sdist", "bdist_wheel"), ("bdist_wheel", "sdist")])

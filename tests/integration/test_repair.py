@@ -31,12 +31,11 @@ def test_a_library_of_the_projects_is_bundled_and_tensorflow_is_not(project, tmp
     project.write("dep.c", "int helper(void) { return 7; }")
     run("g++", "-shared", "-x", "c", "dep.c", "-o", tmp_path / "libdep.so", cwd=project.root)
     project.write("op.cc", quick_op(value="helper()", before='extern "C" int helper();'))
-    project.declare(
-        libraries=["dep"], library_dirs=[str(tmp_path)], runtime_library_dirs=[str(tmp_path)]
-    )
+    project.declare(libraries=["dep"], library_dirs=[str(tmp_path)])
+    wheel = project.publish(LDFLAGS=f"-Wl,-rpath,{tmp_path}")
     # auditwheel could find TensorFlow's library there.
     findable = {"LD_LIBRARY_PATH": site_packages(environments.tensorflow("2.22")) / "tensorflow"}
-    cli("repair", project.publish(), cwd=tmp_path, env=findable)
+    cli("repair", wheel, cwd=tmp_path, env=findable)
     (repaired,) = tmp_path.glob("wheelhouse/demo-1.0-py3-none-manylinux*.whl")
     assert [name[:16] for name in contents(repaired) if name.startswith("demo.libs/l")] == [
         "demo.libs/libdep"
@@ -87,6 +86,8 @@ def test_what_is_not_an_ops_wheel(tmp_path, wheelhouse):
     assert "There is no file" in refusal(tmp_path / "absent.whl", tmp_path)
     assert "has no op that tf-build-ext built" in refusal(*wheelhouse.glob("ninja-*"), tmp_path)
     assert "is not a shared library" in cli("inspect", __file__, fails=True)
+    (tmp_path / "cut.so").write_bytes(b"\x7fELF\2\1")
+    assert "cut.so is damaged" in cli("inspect", tmp_path / "cut.so", fails=True)
     assert "No op that tf-build-ext built" in cli("inspect", "pytest", fails=True)
 
 

@@ -10,6 +10,9 @@ from support.shell import cli
 from support.venvs import Venv, python_with
 from support.wheels import contents, requirements, unpack
 
+# On Windows the C API went to another DLL in 2.20.
+BUILT_ON = ["2.15", "2.22"] if sys.platform == "win32" else ["2.15"]
+
 
 def test_zero_out_without_cuda(tmp_path, wheelhouse):
     venv = Venv(tmp_path / "venv")
@@ -31,7 +34,7 @@ def stable(once):
 
     def fill(folder):
         project = Project.copy(PROJECTS / "stable", folder.with_name("stable-source"))
-        cli("repair", project.publish(python_with("2.15")), "-w", folder)
+        cli("repair", project.publish(*map(python_with, BUILT_ON)), "-w", folder)
 
     (wheel,) = once("stable", fill).iterdir()
     return wheel
@@ -43,7 +46,7 @@ def test_a_stable_wheel_is_for_every_python_and_later_tensorflow(stable):
         in stable.name
     )
     assert list(map(str, requirements(stable))) == ["tensorflow>=2.15"]
-    assert sum(name.endswith((".so", ".dll")) for name in contents(stable)) == 1
+    assert sum(name.endswith((".so", ".dll")) for name in contents(stable)) == len(BUILT_ON)
     assert "TensorFlow: 2.15 and later" in cli("inspect", stable)
 
 

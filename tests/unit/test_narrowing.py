@@ -19,6 +19,13 @@ from tf_build_ext._declare.narrowing import disagreement, narrow, served
         ("tf-nightly>=2.15", ["2.23.0-dev20261201"], False, "tf-nightly==2.23.0.dev20261201"),
         ("tensorflow", ["2.23.0-rc1"], True, "tensorflow>=2.23.0rc1"),
         ("tensorflow @ file:///tf.whl", ["2.19.1"], False, "tensorflow @ file:///tf.whl"),
+        ("tensorflow<2.9; os_name=='java'", ["2.19.1"], False, "tensorflow<2.9; os_name=='java'"),
+        (
+            "tensorflow; python_version>'3.20'",
+            ["2.19.1"],
+            False,
+            "tensorflow==2.19.*; python_version>'3.20'",
+        ),
         ("tensorflow-text>1", ["2.19.1"], False, "tensorflow-text>1"),
     ],
 )
@@ -46,3 +53,16 @@ def test_a_narrowed_requirement_admits_just_what_the_loader_accepts(minors, stab
 def test_a_pre_release_cannot_share_a_wheel():
     with pytest.raises(BuildError, match="a wheel of its own"):
         served(["2.22.0", "2.23.0-rc0"], stable_abi=False)
+
+
+@pytest.mark.parametrize(
+    ("line", "agrees"),
+    [
+        ("tensorflow>=2.15; os_name == 'java'", True),
+        ("tensorflow==2.19.*,==2.22.*; extra == 'old'", True),
+        ("tensorflow==2.19.*,==2.22.*", False),
+        ("tensorflow>=2.15; extra == 'cpu' and python_version >= '3.20'", False),
+    ],
+)
+def test_markers_in_a_disagreement(line, agrees):
+    assert (disagreement(line, ["2.22.0"], lambda each: each[:5] == "2.22.") is None) == agrees

@@ -8,10 +8,13 @@ import pytest
 from support.toolchains import HOST, commands, on, plan
 from tf_build_ext import BuildError
 from tf_build_ext._cli.repair import tool_command
+from tf_build_ext._declare.narrowing import served
 from tf_build_ext._declare.options import parse_spec
 from tf_build_ext._declare.settings import read_settings
 from tf_build_ext._discover.cuda import choose_cuda
 from tf_build_ext._discover.layout import find_libraries
+from tf_build_ext._discover.target import discover_targets
+from tf_build_ext._loader import fits
 from tf_build_ext._toolchain import LinkInput, Msvc
 
 MAC = on("darwin", "arm64", "libtensorflow_framework.2.dylib", "libtensorflow_cc.2.dylib")
@@ -99,7 +102,11 @@ def test_stable_abi_refuses_cuda(options):
     ("platform", "tool", "excluded"),
     [
         ("linux_x86_64", "auditwheel", "--exclude=libtensorflow_* --exclude=libcufft.so.11"),
-        ("macosx_12_0_arm64", "delocate-wheel", "--exclude libtensorflow_"),
+        (
+            "macosx_12_0_arm64",
+            "delocate-wheel",
+            "--ignore-missing-dependencies --exclude libtensorflow_",
+        ),
         ("win_amd64", "delvewheel", "--exclude _pywrap_tensorflow_*"),
     ],
 )
@@ -108,3 +115,17 @@ def test_each_platforms_repair_tool(platform, tool, excluded):
     command = tool_command(f"demo-1.0-py3-none-{platform}.whl", [manifest])
     assert command[0] == tool
     assert excluded in " ".join(command)
+
+
+def test_stable_abi_on_windows_ends_where_the_c_api_moved():
+    old = on("win32", "AMD64", "python/_pywrap_tensorflow_internal.lib")["tensorflow"]
+    tensorflows = [WINDOWS["tensorflow"]]
+    tensorflows += [dataclasses.replace(old, version=each) for each in ("2.19.1", "2.15.1")]
+    spec = parse_spec("demo._ops", ["a.cc"], {"stable_abi": True})
+    targets = discover_targets(spec, read_settings(Path(), {}), tensorflows, HOST, Path())
+    versions = ["2.14.0", "2.15.0", "2.19.0", "2.20.0", "2.23.0"]
+    assert [
+        [each for each in versions if fits({"tensorflow": target.built_for}, each, 0)]
+        for target in targets
+    ] == [["2.15.0", "2.19.0"], ["2.23.0"]]
+    assert served(["2.15.1"], True, old.c_api_moves_in) == ">=2.15,<2.20"

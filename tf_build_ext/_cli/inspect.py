@@ -96,6 +96,7 @@ def _unlisted(library: Path) -> Any:
 def _describe(library: Any) -> Iterator[str]:
     if built := library.get("tensorflow"):
         fitting = series(built["version"]) + (" and later" if built.get("stable_abi") else "")
+        fitting += f", before {built['before']}" if built.get("before") else ""
         yield f"TensorFlow: {fitting} (built on {built['version']}, C++11 ABI {built['cxx11_abi']})"
         yield "compilers: " + ", ".join(
             label if kind == "host" else f"{kind} {label}"

@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
         for repaired in Path(staging).glob("*.whl"):
             # The tool replaces the run paths of a library only if it bundles what that needs.
             with unpacked(repaired) as folder:
-                _refuse(wheel, [*_bundled(folder), *_run_paths(folder)])
+                _refuse(wheel, [*_bundled(folder), *_leads_outside(folder)])
             arguments.wheel_dir.mkdir(parents=True, exist_ok=True)
             _log.info(f"wrote {shutil.copy(repaired, arguments.wheel_dir)}")
 
@@ -75,7 +75,8 @@ def tool_command(wheel_name: str, manifests: Sequence[Any]) -> list[str]:
         names = ["_pywrap_tensorflow_*", "msvcp140*.dll", "vcruntime140*.dll"]
         return ["delvewheel", "repair", "--analyze-existing", "--exclude", os.pathsep.join(names)]
     if platform.startswith("macosx"):
-        return ["delocate-wheel", "--exclude", "libtensorflow_"]
+        # It cannot find TensorFlow's libraries from the wheel, so others are checked afterwards.
+        return ["delocate-wheel", "--ignore-missing-dependencies", "--exclude", "libtensorflow_"]
     cuda = (each["cuda"] for manifest in manifests for each in manifest["libraries"])
     sonames = sorted({name for each in cuda if each for name in each["libraries"]})
     return ["auditwheel", "repair", *(f"--exclude={n}" for n in ["libtensorflow_*", *sonames])]
@@ -116,12 +117,18 @@ def _local(manifests: Sequence[Any]) -> Iterator[str]:
             yield f"It looks for libraries in {folder}. Build it with TF_BUILD_EXT_PUBLISH=1."
 
 
-def _run_paths(folder: Path) -> Iterator[str]:
+def _leads_outside(folder: Path) -> Iterator[str]:
     for path in folder.rglob("*"):
         binary = (
             read_binary(path) if _SHARED_LIBRARY.fullmatch(path.name) and path.is_file() else None
         )
-        for run_path in binary.run_paths if binary else ():
+        if binary is None:
+            continue
+        for name in binary.needed if binary.kind == "Mach-O" else ():
+            supplied = ("@loader_path/", "@rpath/libtensorflow_", "/usr/lib/", "/System/")
+            if not name.startswith(supplied):
+                yield f"{path.name} needs {name}. Add its folder to runtime_library_dirs."
+        for run_path in binary.run_paths:
             if not is_portable(run_path):
                 yield (
                     f"{path.relative_to(folder)} has the run path {run_path}. Build it with "
@@ -136,7 +143,7 @@ def _requirements(folder: Path, manifests: Sequence[Any]) -> Iterator[str]:
             if problem := disagreement(line, built, functools.partial(_loads, manifests)):
                 yield (
                     f"Its requirement {problem}. Build it with TF_BUILD_EXT_PUBLISH=1, which "
-                    "narrows a requirement that is given in setup()."
+                    "narrows one that is given in setup(), and for a TensorFlow that it admits."
                 )
 
 

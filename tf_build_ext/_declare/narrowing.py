@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 from packaging.requirements import Requirement
@@ -15,12 +16,13 @@ _PATCHES = range(10)
 _SERIES = ("1.15", *(f"2.{minor}" for minor in range(100)), "3.0")
 
 
-def served(built: Iterable[str], stable_abi: bool) -> SpecifierSet:
+def served(built: Iterable[str], stable_abi: bool, before: str | None = None) -> SpecifierSet:
     """Return the versions that libraries built on these versions load in."""
     versions = sorted(map(Version, built))
     first, last = versions[0], versions[-1]
     if stable_abi:
-        return SpecifierSet(f">={first}" if first.is_prerelease else f">={_series(first)}")
+        oldest = SpecifierSet(f">={first}" if first.is_prerelease else f">={_series(first)}")
+        return oldest & f"<{before}" if before else oldest
     if len(versions) == 1:
         return SpecifierSet(f"=={first}" if first.is_prerelease else f"=={_series(first)}.*")
     if any(each.is_prerelease or each.major != first.major for each in versions):
@@ -36,7 +38,7 @@ def served(built: Iterable[str], stable_abi: bool) -> SpecifierSet:
 def narrow(line: str, versions: SpecifierSet) -> str:
     """Limit a requirement on TensorFlow to these versions. Any other is returned as it is."""
     requirement = Requirement(line)
-    if not names_tensorflow(requirement) or requirement.url:
+    if not _concerns_this_wheel(requirement):
         return line
     exact = [each.version for each in versions if not each.version.endswith("*")]
     admitted = list(versions.filter([*_releases(), *exact], prereleases=True))
@@ -53,10 +55,12 @@ def narrow(line: str, versions: SpecifierSet) -> str:
 def disagreement(line: str, built: Sequence[str], loads: Callable[[str], bool]) -> str | None:
     """Say how a requirement on TensorFlow disagrees with the versions that a wheel loads in."""
     requirement = Requirement(line)
-    if not names_tensorflow(requirement) or requirement.url:
+    if not _concerns_this_wheel(requirement):
         return None
     admitted = list(requirement.specifier.filter([*built, *_releases()], prereleases=True))
     label = f"{requirement.name}{requirement.specifier}"
+    if not admitted and requirement.marker:  # such as an extra that this wheel cannot serve
+        return None
     if not any(map(loads, admitted)):
         return f"{label} admits no version that the wheel loads in"
     unfit = [each for each in admitted if not loads(each)]
@@ -64,6 +68,20 @@ def disagreement(line: str, built: Sequence[str], loads: Callable[[str], bool]) 
         return None
     nearest = min(unfit, key=lambda each: abs(Version(each).minor - Version(built[0]).minor))
     return f"{label} admits versions that the wheel does not load in, such as {nearest}"
+
+
+def _concerns_this_wheel(requirement: Requirement) -> bool:
+    """A wheel is for this platform, but may be for any Python, and has all the extras."""
+    if not names_tensorflow(requirement) or requirement.url:
+        return False
+    marker = requirement.marker
+    return marker is None or any(
+        marker.evaluate(
+            {"extra": extra, "python_version": f"3.{n}", "python_full_version": f"3.{n}.0"}
+        )
+        for extra in ("", *re.findall(r'extra == "(.*?)"', str(marker)))
+        for n in range(8, 30)
+    )
 
 
 def _series(version: Version) -> str:

@@ -167,6 +167,7 @@ PARSERS: dict[str, Callable[[str, object], object]] = {
     "cuda_archs": _architectures,
     "rdc": _flag,
     "pybind11": _flag,
+    "compat": _flag,
     "stable_abi": _flag,
 }
 

@@ -57,6 +57,7 @@ class Spec:
     cuda_archs: ArchitectureChoice | None = None
     rdc: bool = False
     pybind11: bool = False
+    compat: bool = False
     stable_abi: bool = False
 
     @property

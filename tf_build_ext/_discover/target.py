@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,16 +18,26 @@ from .inputs import files_in_flags, find_link_inputs, find_pybind11_headers
 
 
 def discover_targets(
-    spec: Spec, settings: Settings, tensorflows: Sequence[TensorFlow], host: HostCompiler
+    spec: Spec,
+    settings: Settings,
+    tensorflows: Sequence[TensorFlow],
+    host: HostCompiler,
+    cache: Path,
 ) -> list[Target]:
     """Return a target for each TensorFlow, or with stable_abi one for the oldest."""
     if not spec.stable_abi:
-        return [_discover(spec, settings, each, host) for each in tensorflows]
-    oldest, *later = sorted(tensorflows, key=lambda each: release(each.version))
-    return [dataclasses.replace(_discover(spec, settings, oldest, host), later=tuple(later))]
+        return [_discover(spec, settings, each, host, cache) for each in tensorflows]
+    ordered = sorted(tensorflows, key=lambda each: release(each.version))
+    groups = (group for _, group in itertools.groupby(ordered, lambda each: each.c_api_moves_in))
+    return [
+        dataclasses.replace(_discover(spec, settings, oldest, host, cache), later=tuple(later))
+        for oldest, *later in groups
+    ]
 
 
-def _discover(spec: Spec, settings: Settings, tensorflow: TensorFlow, host: HostCompiler) -> Target:
+def _discover(
+    spec: Spec, settings: Settings, tensorflow: TensorFlow, host: HostCompiler, cache: Path
+) -> Target:
     windows = tensorflow.system == "win32"
     if windows and set(spec.runtime_library_dirs) - {"$ORIGIN"}:
         raise BuildError(
@@ -49,4 +60,8 @@ def _discover(spec: Spec, settings: Settings, tensorflow: TensorFlow, host: Host
             f"{spec.name} has only CUDA sources, so there is nothing to build without CUDA.",
             'Build it with CUDA (cuda="required" says what is missing), or mark it optional=True.',
         )
+    if spec.compat:
+        from .._compat.overlay import make_overlay
+
+        return dataclasses.replace(target, overlay=make_overlay(target, cache))
     return target

@@ -25,6 +25,7 @@ def macro_flags(target: Target) -> list[str]:
         "TF_PATCH_VERSION": patch,
         "TF_VERSION_SUFFIX": f'"{suffix}"',
         **({"GOOGLE_CUDA": "1"} if target.cuda else {}),
+        **dict(target.overlay.macros),
         **dict(target.spec.define_macros),
     }
     undefined = target.spec.undef_macros
@@ -43,8 +44,10 @@ def system_include_dirs(target: Target) -> list[Path]:
     libraries = target.cuda.libraries if target.cuda else ()
     folders = [
         *target.system_include_dirs,
+        *target.overlay.first,
         *target.tensorflow.include_dirs,
         *(library.include_dir for library in libraries if library.include_dir),
+        *target.overlay.last,
     ]
     return list(dict.fromkeys(folders))
 

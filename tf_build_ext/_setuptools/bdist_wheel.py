@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 import platform
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .._plan.apple import OLDEST_MACOS
 from .extension import TFExtension
 from .requirements import narrowed_requirements
 
@@ -25,8 +28,10 @@ class TFBdistWheel(_Base):
 
     def get_tag(self) -> tuple[str, str, str]:
         python, abi, system = super().get_tag()
-        # A universal Python makes universal wheels, but TensorFlow has one architecture.
-        system = system.replace("universal2", platform.machine())
+        if macos := re.fullmatch(r"macosx_(\d+)_(\d+)_\w+", system):
+            # Python's own tag may be universal, and for a macOS that TensorFlow does not run on.
+            major, minor = max(OLDEST_MACOS, (int(macos[1]), int(macos[2])))
+            system = f"macosx_{major}_{minor}_{platform.machine()}"
         return (python, abi, system) if self._tf_uses_python() else ("py3", "none", system)
 
     def _tf_uses_python(self) -> bool:
@@ -35,6 +40,10 @@ class TFBdistWheel(_Base):
             for each in self.distribution.ext_modules or ()
         ):
             return True
+        # Other plugins and build steps add modules that ext_modules does not list.
+        for path in Path(self.bdist_dir or os.devnull).rglob("*"):
+            if path.suffix in (".so", ".pyd") and b"PyInit_" in path.read_bytes():
+                return True
         build_ext = self.get_finalized_command("build_ext")
         manifests = [
             Path(each) for each in build_ext.get_outputs() if each.endswith("manifest.json")

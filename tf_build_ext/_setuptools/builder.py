@@ -60,7 +60,9 @@ class Builder(build_ext):
 
             self.force = True  # the build folder may have the result of a local build
             super().build_extension(with_prefix_maps(ext, self.include_dirs, settings.root))
-            return remove_run_paths(ext, Path(self.get_ext_fullpath(ext.name)), settings)
+            return remove_run_paths(
+                ext, Path(self.get_ext_fullpath(ext.name)), self.rpath, settings
+            )
         except BuildError as error:
             raise CompileError(str(error)) from None
 

@@ -35,6 +35,7 @@ class TFExtension(setuptools.Extension):
     cuda_archs: a list of "8.0", "sm_80", "compute_90", "9.0+PTX" or "native".
     rdc: compile relocatable device code, and link it.
     pybind11: the library is a pybind11 module too, whose names appear beside the ops.
+    compat: build sources that were written for an older TensorFlow, unedited.
     stable_abi: a CPU op on the C API alone, whose library also loads in later TensorFlows.
     """
 
@@ -44,6 +45,7 @@ class TFExtension(setuptools.Extension):
     cuda_archs: list[str] | None
     rdc: bool
     pybind11: bool
+    compat: bool
     stable_abi: bool
 
     def __init__(

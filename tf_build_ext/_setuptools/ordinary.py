@@ -23,13 +23,15 @@ def with_prefix_maps(extension: Extension, include_dirs: Iterable[str], root: Pa
     return extension
 
 
-def remove_run_paths(extension: Extension, library: Path, settings: Settings) -> None:
+def remove_run_paths(
+    extension: Extension, library: Path, rpath: Iterable[str], settings: Settings
+) -> None:
     """Python's own link flags often hold the folder of its installation."""
     binary = read_binary(library)
     if binary is None or binary.kind != "ELF":
         return
-    declared = [*extension.runtime_library_dirs, *extension.extra_link_args]
-    kept = published_run_paths(binary.run_paths, declared)
+    declared = [*extension.runtime_library_dirs, *rpath]
+    kept = published_run_paths(binary.run_paths, binary.needed, declared, extension.extra_link_args)
     if kept != binary.run_paths:
         command = [find_program("patchelf", settings), "--set-rpath", ":".join(kept), str(library)]
         checked(command, settings.environ, "Reinstall patchelf.")

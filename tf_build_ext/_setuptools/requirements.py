@@ -17,6 +17,7 @@ from .._declare.narrowing import disagreement, narrow, served
 from .._declare.requirements import names_tensorflow, read_pyproject
 from .._declare.settings import read_settings
 from .._errors import BuildError
+from .._loader import release
 from .commands import is_observed
 from .project import tf_extensions, wanted_by
 
@@ -49,7 +50,9 @@ def _narrowed(distribution: Distribution, fields: dict[str, Any]) -> dict[str, A
 
     chosen = choose_tensorflows(settings, wanted_by(distribution), open_cache(settings))
     built = [each.version for each in chosen]
-    versions = served(built, all(each.stable_abi for each in tf_extensions(distribution)))
+    stable_abi = all(each.stable_abi for each in tf_extensions(distribution))
+    newest = max(chosen, key=lambda each: release(each.version))
+    versions = served(built, stable_abi, newest.c_api_moves_in)
 
     after: dict[str, Any] = {}
     if not _is_static(distribution, "install_requires"):
@@ -61,6 +64,20 @@ def _narrowed(distribution: Distribution, fields: dict[str, Any]) -> dict[str, A
         }
     _report({**fields, **after}, set(after), built, versions)
     return after
+
+
+def may_narrow(distribution: Distribution) -> bool:
+    """Tell whether a published wheel's requirements can differ from the sdist's."""
+    fields = {field: getattr(distribution, field) for field in _FIELDS}
+    return any(not _is_static(distribution, field) for field, _ in _on_tensorflow(fields))
+
+
+def _on_tensorflow(fields: dict[str, Any]) -> list[tuple[str, str]]:
+    """Return each requirement on TensorFlow, after the name of its field."""
+    lines = [("install_requires", line) for line in fields["install_requires"]]
+    for extra in fields["extras_require"].values():
+        lines += [("extras_require", line) for line in extra]
+    return [(field, line) for field, line in lines if names_tensorflow(Requirement(line))]
 
 
 def _is_static(distribution: Distribution, field: str) -> bool:
@@ -75,11 +92,7 @@ def _is_static(distribution: Distribution, field: str) -> bool:
 def _report(
     fields: dict[str, Any], narrowed: set[str], built: list[str], versions: SpecifierSet
 ) -> None:
-    lines = [("install_requires", line) for line in fields["install_requires"]]
-    lines += [
-        ("extras_require", line) for each in fields["extras_require"].values() for line in each
-    ]
-    lines = [(field, line) for field, line in lines if names_tensorflow(Requirement(line))]
+    lines = _on_tensorflow(fields)
     if not lines:
         _log.notice(
             "the wheel names no TensorFlow, so installers cannot pick one that fits. Add "

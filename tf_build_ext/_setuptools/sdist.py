@@ -12,9 +12,11 @@ from setuptools.command.sdist import sdist
 from .. import _log
 from .._declare.spec import HEADER_SUFFIXES, Spec
 from .._discover.inputs import files_in_flags, folders_in_flags
-from .._files import is_generated
+from .._files import is_generated, write_files
+from .requirements import may_narrow
 
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\r\n\0]+)[">]')
+_NEEDS_NO_MARK = re.compile(rb"(?im)^(Metadata-Version: 2\.[01]\b|Dynamic: requires-dist)")
 _GENERATED_NAMES = re.compile(r"__init__\.pyi?|manifest\.json|\.gitignore|.*\.(so|dll)")
 
 
@@ -29,6 +31,15 @@ class TFSdist(sdist):
             if not (_GENERATED_NAMES.fullmatch(Path(file).name) and is_generated(Path(file)))
         ]
         super().make_release_tree(base_dir, kept)
+        if may_narrow(self.distribution):
+            _mark_requirements_dynamic(Path(base_dir, "PKG-INFO"))
+
+
+def _mark_requirements_dynamic(path: Path) -> None:
+    """From metadata 2.2 on, an sdist's wheels have to match each field that is not marked."""
+    if path.is_file() and not _NEEDS_NO_MARK.search(text := path.read_bytes()):
+        first, _, rest = text.partition(b"\n")
+        write_files({path: first + b"\nDynamic: requires-dist\n" + rest})
 
 
 def source_files(spec: Spec, root: Path) -> list[str]:

@@ -9,6 +9,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._errors import BuildError
+
 
 @dataclass(frozen=True)
 class Binary:
@@ -22,11 +24,17 @@ def read_binary(path: Path) -> Binary | None:
     """Return None for a file of any other format."""
     with path.open("rb") as file:
         magic = file.read(4)
-    if magic == b"\x7fELF":
-        return _elf(path)
-    if magic in (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"):
-        return _mach_o(path)
-    return _pe(path) if magic.startswith(b"MZ") else None
+    readers = {b"\x7fELF": _elf, b"\xcf\xfa\xed\xfe": _mach_o, b"\xca\xfe\xba\xbe": _mach_o}
+    reader = _pe if magic.startswith(b"MZ") else readers.get(magic)
+    try:
+        return reader(path) if reader else None
+    except ModuleNotFoundError as error:
+        package = "pyelftools" if reader is _elf else error.name
+        raise BuildError(
+            f"{path} is for another system.", f"To read it here: pip install {package}"
+        ) from None
+    except Exception as error:  # each reader has exceptions of its own
+        raise BuildError(f"{path} is damaged: {error}", "Build or fetch it again.") from None
 
 
 def exported(library: Path, names: Collection[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""conda-forge's TensorFlow, which shares absl and protobuf with other packages, and its compiler."""
+"""conda-forge's TensorFlow, which takes absl and protobuf from other packages, and its g++."""
 
 import environments
 from support.binaries import dynamic
