@@ -55,6 +55,11 @@ def write_files(files: dict[Path, bytes]) -> None:
             temporary.unlink(missing_ok=True)
 
 
+def leftovers(folder: Path, pattern: str) -> list[Path]:
+    """Return what write_files was staging for such names when its process was killed."""
+    return list(folder.glob(f".{pattern}.{'[0-9a-f]' * 8}.tmp"))
+
+
 def remember(path: Path, key: object, compute: Callable[[], Any]) -> Any:
     """Return the JSON value stored for this key, computing it if it is absent or damaged."""
     try:

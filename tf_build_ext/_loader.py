@@ -39,6 +39,24 @@ DISTRIBUTIONS = (
     "tf-nightly-cpu",
 )
 
+# What a manifest holds. A list stands for its items, and a tuple for a value that may be null.
+_SHAPE = {
+    "name": str,
+    "distribution": str,
+    "wants_cuda": bool,
+    "libraries": [
+        {
+            "file": str,
+            "tensorflow": {"version": str, "cxx11_abi": int},
+            "python": (str,),
+            "compilers": dict,
+            "cuda": ({"architectures": [str], "libraries": [str], "library_dirs": [str]},),
+            "ops": [str],
+            "kernels": [{"op": str, "device": str}],
+        }
+    ],
+}
+
 
 def load_package(name: str, folder: str) -> dict[str, Any]:
     """Load the fitting library of the generated package in `folder`, and return its names."""
@@ -77,6 +95,7 @@ def load_package(name: str, folder: str) -> dict[str, Any]:
 
     # TensorFlow knows a library by the spelling of its path, so use the usual one.
     path = os.path.join(os.path.dirname(folder), library["file"])
+    _refuse_taken_ops(name, library["ops"], path)
     try:
         module = tf.load_op_library(path)
     except tf.errors.OpError as error:
@@ -102,9 +121,14 @@ def read_manifest(name: str, folder: str) -> Any:
         with open(path, encoding="utf-8") as file:
             manifest = json.load(file)
         number = manifest["format"]
+        if number == FORMAT:
+            _check_shape(manifest, _SHAPE, "the manifest")
+            if not manifest["libraries"]:
+                raise ValueError("it lists no library")
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise ImportError(
-            f"{name} is damaged: {path} cannot be read ({error}).\nReinstall or rebuild it.",
+            f"{name} is damaged: {path} cannot be read ({type(error).__name__}: {error}).\n"
+            "Reinstall or rebuild it.",
             name=name,
         ) from None
     if number != FORMAT:
@@ -114,6 +138,21 @@ def read_manifest(name: str, folder: str) -> Any:
             name=name,
         )
     return manifest
+
+
+def _check_shape(value: Any, shape: Any, label: str) -> None:
+    kind: Any = shape if isinstance(shape, type) else type(shape)
+    if kind is tuple:
+        if value is not None:
+            _check_shape(value, shape[0], label)
+    elif type(value) is not kind:
+        raise ValueError(f"{label} is {value!r}")
+    elif isinstance(shape, dict):
+        for key, inner in shape.items():
+            _check_shape(value[key], inner, key)
+    elif isinstance(shape, list):
+        for item in value:
+            _check_shape(item, shape[0], f"an item of {label}")
 
 
 def series(version: str) -> str:
@@ -176,6 +215,39 @@ def _cuda_library_paths(soname: str, recorded_dirs: Sequence[str]) -> Iterator[s
     for pattern in patterns:
         yield from sorted(glob.glob(f"{pattern}/{soname}"))
     yield soname
+
+
+def _refuse_taken_ops(name: str, ops: Sequence[str], path: str) -> None:
+    """TensorFlow would keep the first definition, add these kernels to it, and fail on a call."""
+    import tensorflow as tf
+    from tensorflow.python.framework import op_def_registry
+
+    taken = [op for op in ops if op_def_registry.get(op) is not None]
+    if not taken or _is_loaded(path):
+        return
+    # By vars(), because getattr would wake lazy modules.
+    owners = (
+        f"{key} ({vars(module)['library_path']})"
+        for key, module in list(sys.modules.items())
+        if type(module) is ModuleType and {"library_path", taken[0]} <= vars(module).keys()
+    )
+    other = "TensorFlow" if hasattr(tf.raw_ops, taken[0]) else "a library from tf.load_op_library"
+    raise ImportError(
+        f"{name} registers the op {taken[0]}, which {next(owners, other)} has already.\n"
+        "A process can load only one of them, and cannot unload it. Import just one, or rename "
+        "an op.",
+        name=name,
+    )
+
+
+def _is_loaded(path: str) -> bool:
+    if sys.platform == "win32":
+        return bool(ctypes.windll.kernel32.GetModuleHandleW(path))
+    try:
+        ctypes.CDLL(path, mode=os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return True
 
 
 def load_python_module(name: str, path: str) -> ModuleType:

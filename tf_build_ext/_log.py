@@ -3,8 +3,22 @@
 from __future__ import annotations
 
 import logging
+import sys
+import time
 
 logger = logging.getLogger("tf_build_ext")
+PATIENCE = 15  # seconds of silence
+
+
+def _printable(record: logging.LogRecord) -> bool:
+    """A compiler's output may hold characters that the terminal's encoding lacks."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    record.msg = record.getMessage().encode(encoding, "backslashreplace").decode(encoding)
+    record.args = None
+    return True
+
+
+logger.addFilter(_printable)
 
 
 def info(message: str) -> None:
@@ -15,3 +29,16 @@ def info(message: str) -> None:
 def notice(message: str) -> None:
     """Report something that the user may not expect. It shows in quiet builds too."""
     logger.warning("tf-build-ext: %s", message)
+
+
+class Heartbeat:
+    """Says now and then that something is still going on."""
+
+    def __init__(self, doing: str) -> None:
+        self._doing = doing
+        self._started = self._spoke = time.monotonic()
+
+    def beat(self) -> None:
+        if (now := time.monotonic()) - self._spoke >= PATIENCE:
+            self._spoke = now
+            info(f"still {self._doing}, after {now - self._started:.0f} s")

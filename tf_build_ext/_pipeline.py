@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +28,8 @@ from ._run.runner import Runner
 from ._run.workspace import open_workspace
 from ._toolchain import Target
 from ._verify.library import Verified, imports_of, verify
-from ._verify.load_check import devices_by_op
+from ._verify.load_check import Contents
+from ._verify.registrations import check_registrations
 from ._verify.run_paths import published_run_paths
 
 
@@ -43,8 +44,17 @@ class Order:
     in_place: bool = False  # it goes to the source tree too
 
 
-def build(orders: Sequence[Order], settings: Settings, wanted: Wanted, distribution: str) -> None:
-    """Build the extensions side by side. Unless all of them load, nothing is put in place."""
+def build(
+    orders: Sequence[Order],
+    settings: Settings,
+    wanted: Wanted,
+    distribution: str,
+    siblings: Mapping[str, Contents] | None = None,
+) -> dict[str, Contents]:
+    """Build the extensions side by side. Unless all of them load, nothing is put in place.
+
+    It returns what each registers, which a later call for the same project takes as `siblings`.
+    """
     with disk_errors():
         for order in orders:
             check_files(order.spec, settings.root)
@@ -67,10 +77,13 @@ def build(orders: Sequence[Order], settings: Settings, wanted: Wanted, distribut
             built: dict[Order, list[Verified]] = {order: [] for order in orders}
             for (order, target), plan in zip(targets, plans, strict=True):
                 built[order] += _libraries(order, target, plan, runner)
+            contents = {order.spec.name: each[0].contents for order, each in built.items()}
+            check_registrations(contents, siblings or {})
             for order, libraries in built.items():
                 _deliver(order, libraries, distribution, settings)
             if runner.made:
                 trim(plain_cache(cache))
+    return contents
 
 
 def _libraries(order: Order, target: Target, plan: LibraryPlan, runner: Runner) -> list[Verified]:
@@ -116,7 +129,7 @@ def _finish(order: Order, target: Target, plan: LibraryPlan, runner: Runner) -> 
         if kept != imports["run_paths"]:
             last = run_path_step(last.output, kept, find_program("patchelf", runner.settings))
             runner.run([last])
-    return verify(last.output, target, order.home)
+    return verify(last.output, target, order.home, runner.settings.root)
 
 
 def _deliver(order: Order, built: list[Verified], distribution: str, settings: Settings) -> None:
@@ -125,6 +138,3 @@ def _deliver(order: Order, built: list[Verified], distribution: str, settings: S
     emit(order.stem, libraries, manifest, in_place=False)
     if order.in_place:
         emit(order.source_stem, libraries, manifest, in_place=True)
-    devices = devices_by_op(built[0].contents)
-    listed = ", ".join(f"{op} ({', '.join(on) or 'no kernel'})" for op, on in devices.items())
-    _log.info(f"{order.spec.name} loads, with {listed or 'no ops'}")

@@ -1,22 +1,30 @@
-"""Short-lived subprocesses whose output is read."""
+"""Subprocesses whose output is read. None has a shell or an input, or runs long in silence."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
 import signal
 import subprocess
+import threading
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ._errors import BuildError
+from ._log import Heartbeat
+
+Command = Sequence[str | os.PathLike[str]]
 
 
 @dataclass(frozen=True)
 class Result:
     command: tuple[str, ...]
-    status: int | None  # None: stopped at the time limit
+    status: int | None  # None: stopped at the time limit, or cancelled
     output: str  # standard output and standard error together
+    seconds: float = 0
 
     @property
     def ok(self) -> bool:
@@ -26,7 +34,7 @@ class Result:
     def ending(self) -> str:
         """How the process ended, as the rest of a sentence."""
         if self.status is None:
-            return "did not finish in time"
+            return f"was stopped at the time limit, after {self.seconds:.0f} s"
         if -self.status in set(signal.Signals):
             return f"was killed by {signal.Signals(-self.status).name}"
         return f"exited with status {self.status}"
@@ -35,38 +43,85 @@ class Result:
         return "\n".join(f"  {line}" for line in self.output.strip().splitlines()[-lines:])
 
     def describe(self) -> str:
-        return f"`{shlex.join(self.command)}` {self.ending}\n{self.tail()}".rstrip()
+        return f"`{join(self.command)}` {self.ending}\n{self.tail()}".rstrip()
 
 
 def capture(
-    command: Sequence[str | os.PathLike[str]], environ: Mapping[str, str], timeout: float = 300
+    command: Command,
+    environ: Mapping[str, str],
+    timeout: float = 300,
+    *,
+    doing: str | None = None,
+    cwd: Path | None = None,
+    cancel: threading.Event | None = None,
 ) -> Result:
-    """Run a command with no standard input. A failure to start it is a result too."""
+    """Run a command. A failure to start it is a result too. `doing` names it while it runs."""
     words = tuple(os.fspath(word) for word in command)
     try:
-        done = subprocess.run(
+        process = subprocess.Popen(
             words,
             env=environ,
+            cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            timeout=timeout,
         )
-    except subprocess.TimeoutExpired as expired:
-        return Result(words, None, decode(expired.output or b""))
     except OSError as error:
         return Result(words, 127, str(error))
-    return Result(words, done.returncode, decode(done.stdout))
+    return _finish(process, words, timeout, doing or f"running {Path(words[0]).name}", cancel)
 
 
-def checked(
-    command: Sequence[str | os.PathLike[str]], environ: Mapping[str, str], remedy: str
-) -> str:
+def _finish(
+    process: subprocess.Popen[bytes],
+    words: tuple[str, ...],
+    timeout: float,
+    doing: str,
+    cancel: threading.Event | None,
+) -> Result:
+    heartbeat, started, output = Heartbeat(doing), time.monotonic(), b""
+    try:
+        while time.monotonic() - started < timeout and not (cancel and cancel.is_set()):
+            try:
+                output = process.communicate(timeout=0.2)[0]
+                return Result(words, process.returncode, decode(output), time.monotonic() - started)
+            except subprocess.TimeoutExpired as expired:
+                output = expired.output or b""
+                heartbeat.beat()
+        return Result(words, None, decode(output), time.monotonic() - started)
+    finally:
+        if process.poll() is None:
+            _kill_with_descendants(process)
+
+
+def _kill_with_descendants(process: subprocess.Popen[bytes]) -> None:
+    """A compiler is a tree of processes.
+
+    They stay in the build's own process group, so that a terminal's signals reach them all.
+    """
+    import psutil
+
+    def kill(each: psutil.Process) -> None:
+        with contextlib.suppress(psutil.Error):
+            each.suspend()  # so that it starts no other
+            for child in each.children():
+                kill(child)
+            each.kill()
+
+    kill(psutil.Process(process.pid))
+    process.wait()
+
+
+def checked(command: Command, environ: Mapping[str, str], remedy: str) -> str:
     """Return the output of a command that has to succeed."""
     result = capture(command, environ)
     if not result.ok:
         raise BuildError(result.describe(), remedy)
     return result.output
+
+
+def join(command: Sequence[str]) -> str:
+    """Return a command as a user would type it."""
+    return subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
 
 
 def decode(output: bytes) -> str:

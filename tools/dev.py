@@ -51,6 +51,16 @@ def matrix(arguments: list[str]) -> None:
     _slow("test_matrix.py", arguments)
 
 
+def legacy(arguments: list[str]) -> None:
+    """Build old-style projects with compat=True on each TensorFlow. It needs micromamba."""
+    _slow("test_compat.py", arguments)
+
+
+def compat(arguments: list[str]) -> None:
+    """Compare old TensorFlows' headers with today's, and rewrite the data of compat=True."""
+    run(program(_development()), ROOT / "tools/compat_data.py", *arguments)
+
+
 def nightly(arguments: list[str]) -> None:
     """Test against the latest tf-nightly."""
     shutil.rmtree(ENVS / "tf-nightly", ignore_errors=True)
@@ -122,6 +132,8 @@ COMMANDS: list[Callable[[list[str]], None]] = [
     lint,
     test,
     matrix,
+    legacy,
+    compat,
     nightly,
     platforms,
     wheels,

@@ -17,6 +17,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: python tools/dev.py test
       - run: python tools/dev.py dist
       - uses: actions/upload-artifact@v4

@@ -90,3 +90,27 @@ def test_a_library_that_lacks_a_symbol_at_import_is_explained(project):
     output = project.python("import demo._ops", python=python_with("2.22"), fails=True)
     assert "ImportError: demo._ops was built for TensorFlow 2.22" in output
     assert "setup.py build_ext --inplace" in output
+
+
+def test_the_errors_that_the_troubleshooting_page_quotes(built, tmp_path):
+    page = (environments.ROOT / "docs/troubleshooting.md").read_text()
+    output = built.python(
+        f"""
+        import tensorflow as tf
+        from demo import _ops
+        module = tf.Module()
+        module.call = tf.function(lambda: _ops.answer(), input_signature=[])
+        tf.saved_model.save(module, {str(tmp_path)!r})
+        tf.function(_ops.answer, jit_compile=True)()
+        """,
+        fails=True,
+    )
+    output += built.python(
+        f"import tensorflow as tf; tf.saved_model.load({str(tmp_path)!r})", fails=True
+    )
+    for text in (
+        "Detected unsupported operations when trying to compile",
+        "Op type not registered",
+    ):
+        assert text in output
+        assert text in page

@@ -84,7 +84,7 @@ def test_what_is_not_an_ops_wheel(tmp_path, wheelhouse):
     (tmp_path / "text.whl").write_text("text")
     assert "is not a wheel" in refusal(tmp_path / "text.whl", tmp_path)
     assert "There is no file" in refusal(tmp_path / "absent.whl", tmp_path)
-    assert "has no op that tf-build-ext built" in refusal(*wheelhouse.glob("ninja-*"), tmp_path)
+    assert "has no op that tf-build-ext built" in refusal(*wheelhouse.glob("psutil-*"), tmp_path)
     assert "is not a shared library" in cli("inspect", __file__, fails=True)
     (tmp_path / "cut.so").write_bytes(b"\x7fELF\2\1")
     assert "cut.so is damaged" in cli("inspect", tmp_path / "cut.so", fails=True)

@@ -73,6 +73,13 @@ class Project:
     def build(self, *arguments, **options):
         return self.run_setup("build_ext", "--inplace", *arguments, **options)
 
+    def failure(self, *arguments, **options):
+        return last_words(self.build(*arguments, fails=True, **options))
+
+    def patched(self, statement):
+        """Run a statement at the top of setup.py, such as one that shortens a time limit."""
+        self.write("setup.py", f"{statement}\n{(self.root / 'setup.py').read_text()}")
+
     def package(self, kind="wheel", **options):
         """Build a wheel or an sdist with the tests' own packages, and return it."""
         shutil.rmtree(self.root / "dist", ignore_errors=True)
@@ -102,6 +109,12 @@ class Project:
 def compiled(log):
     """Return the sources that a build compiled."""
     return sorted(re.findall(r"\] compiling (.+?)(?: with nvcc)?$", log, re.MULTILINE))
+
+
+def last_words(log):
+    """Return the message that ends a failed build, having checked that it is no traceback."""
+    assert "Traceback" not in log
+    return log[log.rindex("\nerror: ") + 1 :] if "\nerror: " in log else log
 
 
 def compiler_warnings(log):

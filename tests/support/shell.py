@@ -19,13 +19,13 @@ def environment(extra=None):
     return {**kept, "TF_CPP_MIN_LOG_LEVEL": "3", **extra}
 
 
-def run(*command, cwd=None, env=None, fails=False):
+def run(*command, cwd=None, env=None, fails=False, stdin=subprocess.DEVNULL):
     """Return a command's output, having checked that it succeeded, or that it failed."""
     done = subprocess.run(
         list(map(str, command)),
         cwd=cwd,
         env=environment(env),
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",

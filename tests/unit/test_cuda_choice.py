@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+import environments
 from support.binaries import CUDA13
-from support.shell import fake_gpus, script
+from support.shell import fake_gpus, run, script
 from support.toolchains import TENSORFLOW
 from tf_build_ext import BuildError
 from tf_build_ext._declare.options import parse_spec
@@ -107,6 +108,21 @@ def test_a_library_comes_from_the_wheel_of_the_same_major_version(choose, tmp_pa
     (tmp_path / "site/nvidia_cufft_cu12-11.2.dist-info").mkdir()
     (library,) = choose(cuda_libraries=["cufft"]).libraries
     assert (library.path, library.include_dir) == (wheel / "lib/libcufft.so.11", wheel / "include")
+
+
+def test_a_missing_cufft_ends_with_what_to_install(choose, tmp_path):
+    toolkit_as_12(tmp_path / "usual/cuda-12.9")
+    with pytest.raises(BuildError, match=r'has no libcufft\n.*pip install "nvidia-cufft-cu12"$'):
+        choose(cuda="required", cuda_libraries=["cufft"])
+
+
+def test_the_wheel_that_is_named_after_nvcc_and_has_none(choose, tmp_path):
+    install = ("pip", "install", "--python", sys.executable, "--target", tmp_path / "site")
+    run(environments.uv(), *install, "nvidia-cuda-nvcc-cu12")
+    with pytest.raises(
+        BuildError, match=r"nvcc-cu12 is installed, but has no nvcc.*Install a CUDA 12"
+    ):
+        choose(cuda="required")
 
 
 def test_auto_without_a_toolkit_says_so(choose, caplog):

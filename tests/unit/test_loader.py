@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from support.projects import PROJECTS
 from support.shell import fake_gpus, run
 from tf_build_ext import _loader
 
@@ -95,3 +96,38 @@ def test_a_cuda_library_is_found_by_soname_in(tmp_path, place):
         "LD_LIBRARY_PATH": tmp_path / "system",
     }
     assert str(library) in run(sys.executable, "-c", code, env=env)
+
+
+def damaged_manifests():
+    text = (PROJECTS / "manifests/format-1.json").read_text()
+    yield from ("", text[:100], "[]", "null", "\0" * 50, text.replace('"format": 1', '"form": 1'))
+    yield json.dumps({**json.loads(text), "libraries": []})
+    for key in (
+        "name",
+        "distribution",
+        "wants_cuda",
+        "libraries",
+        "file",
+        "version",
+        "cuda",
+        "ops",
+    ):
+        yield text.replace(f'"{key}":', '"other":')
+        yield text.replace(f'"{key}":', f'"{key}": 1.5, "other":')
+
+
+@pytest.mark.parametrize("text", list(damaged_manifests()), ids=lambda text: str(len(text)))
+def test_a_damaged_manifest(tmp_path, text):
+    (tmp_path / "manifest.json").write_text(text)
+    with pytest.raises(ImportError, match=r"demo is damaged: .*manifest\.json.*\nReinstall"):
+        _loader.load_package("demo", str(tmp_path))
+
+
+def test_a_missing_manifest_and_a_newer_one(tmp_path):
+    with pytest.raises(ImportError, match="demo is damaged"):
+        _loader.load_package("demo", str(tmp_path))
+    (tmp_path / "manifest.json").write_text('{"format": 99}')
+    with pytest.raises(
+        ImportError, match=r"has format 99, and its loader reads format 1\.\nReinstall"
+    ):
+        _loader.load_package("demo", str(tmp_path))

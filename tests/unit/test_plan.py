@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from support.toolchains import CUDA, HOST, TENSORFLOW, commands, plan
+from tf_build_ext._plan.standard import at_least
 
 
 def test_each_suffix_gets_its_compiler():
@@ -84,3 +85,21 @@ def test_the_link_puts_cuda_before_a_stand_in_for_tensorflow():
 def test_file_names_never_become_options():
     for command in commands(["-o.cc", "@rsp.cu"]).values():
         assert command[command.index("-c") + 1].startswith("./")
+
+
+@pytest.mark.parametrize(
+    ("given", "used"),
+    [
+        ("-std=c++11", "-std=c++17"),
+        ("--std=gnu++0x", "--std=gnu++17"),
+        ("-std=c++98", "-std=c++17"),
+        ("-std c++14", "-std c++17"),
+        ("-Xcompiler -fPIC,-std=c++1y", "-Xcompiler -fPIC,-std=c++17"),
+        ("/std:c++14", "/std:c++17"),
+        ("-std=c++1z", "-std=c++1z"),
+        ("-std=c++20", "-std=c++20"),
+        ("-std=c11 -DNAME=c++11", "-std=c11 -DNAME=c++11"),
+    ],
+)
+def test_a_standard_is_raised_to_tensorflows(given, used):
+    assert at_least("c++17", given.split()) == used.split()

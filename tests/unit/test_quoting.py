@@ -1,4 +1,4 @@
-"""Any word reaches its program unchanged, through real ninja and real nvcc."""
+"""Any word reaches its program unchanged, through the runner and through real nvcc."""
 
 import json
 import re
@@ -19,8 +19,8 @@ AWKWARD = st.text(" \t$(){}[]`'\"\\,;:|&<>*?#!~%=@-aé字", max_size=12)
 
 @settings(max_examples=15)
 @given(st.lists(AWKWARD, min_size=5, max_size=20))
-def test_through_ninja(tmp_path_factory, words):
-    folder = tmp_path_factory.mktemp("ninja")
+def test_through_the_runner(tmp_path_factory, words):
+    folder = tmp_path_factory.mktemp("runner")
     code = "import json, sys; json.dump(sys.argv[1:], open('out', 'w'))"
     step = Step(words[0], (sys.executable, "-c", code, *words), folder / "out")
     Runner(folder, read_settings(folder)).run([step])

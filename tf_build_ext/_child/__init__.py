@@ -14,6 +14,13 @@ from typing import Any
 from .._process import Result, capture
 from .protocol import PREFIX
 
+_DOING = {
+    "describe": "importing TensorFlow",
+    "load": "loading the library in TensorFlow",
+    "locate": "looking for TensorFlow",
+    "msvc": "looking for MSVC",
+}
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -25,7 +32,7 @@ def ask(
     python: str, environ: Mapping[str, str], script: str, request: object, timeout: float = 300
 ) -> Answer:
     path = Path(__file__).with_name(f"{script}.py")
-    result = capture([python, path, json.dumps(request)], environ, timeout)
+    result = capture([python, path, json.dumps(request)], environ, timeout, doing=_DOING[script])
     values: dict[str, Any] = {}
     rest = []
     for line in result.output.splitlines():
@@ -33,7 +40,9 @@ def ask(
             values.update(json.loads(line[len(PREFIX) :]))
         elif line:
             rest.append(line)
-    return Answer(values, Result((python, str(path)), result.status, "\n".join(rest)))
+    return Answer(
+        values, Result((python, str(path)), result.status, "\n".join(rest), result.seconds)
+    )
 
 
 def ask_tensorflow(

@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import os
 import runpy
 from typing import TYPE_CHECKING, Any
 
@@ -21,33 +22,45 @@ def main() -> None:
         "core.framework.types_pb2",
     )
 
+    def registered_ops() -> "dict[str, Any]":
+        listed = op_defs.OpList.FromString(api.TF_GetBuffer(api.TF_GetAllOpList()))
+        return {op.name: op for op in listed.op}
+
     def registered_kernels() -> "collections.Counter[bytes]":
         listed = api.TF_GetBuffer(api.TF_GetAllRegisteredKernels())
         kernels = kernel_defs.KernelList.FromString(listed).kernel
         return collections.Counter(kernel.SerializeToString() for kernel in kernels)
 
-    before = registered_kernels()
-    protocol.report(imported=True)
+    known_ops, known_kernels = registered_ops(), registered_kernels()
+    protocol.report(imported=True, known_ops=list(known_ops))
     try:
-        ops = op_defs.OpList.FromString(_load(api, request)).op
+        _load(request)
     except Exception as error:
         protocol.finish(error=str(error))
-    added = map(kernel_defs.KernelDef.FromString, (registered_kernels() - before).elements())
+    ops = registered_ops()
+    added = list(
+        map(kernel_defs.KernelDef.FromString, (registered_kernels() - known_kernels).elements())
+    )
     protocol.finish(
-        ops=sorted(op.name for op in ops),
+        ops=sorted(ops.keys() - known_ops.keys()),
         kernels=sorted((_describe(kernel, types) for kernel in added), key=str),
+        unknown_ops=sorted({kernel.op for kernel in added} - ops.keys()),
     )
 
 
-def _load(api: Any, request: "dict[str, Any]") -> Any:
+def _load(request: "dict[str, Any]") -> None:
     loader = runpy.run_path(request["loader"])
     for stub in request.get("driver_stubs", ()):
         ctypes.CDLL(stub)
     loader["load_cuda_libraries"](request["cuda_libraries"], request.get("cuda_library_dirs", ()))
-    ops = api.TF_GetOpList(api.TF_LoadLibrary(request["library"]))
+    # Not through TF_LoadLibrary, which passes over an op whose name is taken. This way TensorFlow
+    # names that op, and ends the process.
+    if os.name == "nt":
+        ctypes.CDLL(request["library"], winmode=8)  # search as TensorFlow does
+    else:
+        ctypes.CDLL(request["library"])
     if request.get("python_module"):
         loader["load_python_module"](request["python_module"], request["library"])
-    return ops
 
 
 def _describe(kernel: Any, types: Any) -> "dict[str, object]":

@@ -12,6 +12,7 @@ from .._errors import BuildError, disk_errors
 from .._log import logger
 
 _COMMANDS = {
+    "doctor": "show what a build would use, and each problem with its remedy",
     "inspect": "show what a wheel, a library or an installed package was built for",
     "repair": "check a wheel, and make it portable with auditwheel, delocate or delvewheel",
 }

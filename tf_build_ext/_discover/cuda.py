@@ -13,7 +13,7 @@ from .._errors import BuildError
 from .._files import signature
 from .._toolchain import Cuda, HostCompiler, TensorFlow, dotted
 from .architectures import choose_architectures
-from .toolkits import Unfit, describe_toolkit, find_archive, find_library, places
+from .toolkits import Unfit, describe_toolkit, find_archive, find_library, has_only_ptxas, places
 
 _INSTALL = (
     "Install a CUDA {major} toolkit, from NVIDIA or conda-forge, and set CUDA_HOME if it is "
@@ -43,12 +43,14 @@ def choose_cuda(
         cause = f"this TensorFlow {tensorflow.version} is not a CUDA build."
         remedy = "For GPU kernels, build against the distribution `tensorflow` on Linux x86-64."
     else:
-        cuda, looked = _search(spec, settings, tensorflow, host)
+        cuda, looked, remedies = _search(spec, settings, tensorflow, host)
         if cuda is not None:
             _announce(spec, cuda, tensorflow.cuda_version)
             return cuda
         cause = "no fitting CUDA toolkit was found. Looked in:\n  " + "\n  ".join(looked)
-        remedy = _INSTALL.format(major=tensorflow.cuda_version[0])
+        remedy = remedies[0] if remedies else _INSTALL.format(major=tensorflow.cuda_version[0])
+        if not remedies and has_only_ptxas(tensorflow.interpreter):
+            remedy = f"nvidia-cuda-nvcc-cu12 is installed, but has no nvcc, only ptxas. {remedy}"
         if settings.publish and not demand:
             demand = "a published build"
             remedy += " To publish without GPU kernels, set TF_NEED_CUDA=0."
@@ -60,13 +62,16 @@ def choose_cuda(
 
 def _search(
     spec: Spec, settings: Settings, tensorflow: TensorFlow, host: HostCompiler
-) -> tuple[Cuda | None, list[str]]:
-    """Return the first toolkit of TensorFlow's major version, or else the first that fits."""
+) -> tuple[Cuda | None, list[str], list[str]]:
+    """Return the first toolkit of TensorFlow's major version, or else the first that fits.
+
+    With it come the places that had none, and what would make a toolkit there fit.
+    """
     assert tensorflow.cuda_version is not None
     host_compiler = _nvcc_host_compiler(settings, host)
     archives = ["libcudadevrt.a"] * spec.rdc + ["libcudart_static.a"]
     names = [name for name in spec.cuda_libraries if name not in ("cudart", "cudart_static")]
-    looked, fitting, seen = [], [], set()
+    looked, remedies, fitting, seen = [], [], [], set()
     for place, programs in places(settings, tensorflow.interpreter):
         if not programs:
             looked.append(f"{place}: no nvcc")
@@ -80,17 +85,18 @@ def _search(
                 runtime = tuple(find_archive(name, toolkit) for name in archives)
             except Unfit as reason:
                 looked.append(f"{place}: {nvcc} {reason}")
+                remedies += [reason.remedy] * bool(reason.remedy)
                 continue
             fitting.append((toolkit, libraries, runtime))
         if any(found[0].version[0] == tensorflow.cuda_version[0] for found in fitting):
             break
     if not fitting:
-        return None, looked
+        return None, looked, remedies
     major = tensorflow.cuda_version[0]
     toolkit, libraries, runtime = min(fitting, key=lambda found: found[0].version[0] != major)
     architectures = choose_architectures(spec, settings, tensorflow, toolkit)
     fingerprint = digest(toolkit.fingerprint, signature(host_compiler))
-    return Cuda(toolkit, host_compiler, architectures, libraries, runtime, fingerprint), looked
+    return Cuda(toolkit, host_compiler, architectures, libraries, runtime, fingerprint), [], []
 
 
 def _nvcc_host_compiler(settings: Settings, host: HostCompiler) -> Path:

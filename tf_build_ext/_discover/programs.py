@@ -10,10 +10,9 @@ from .._declare.settings import Settings
 from .._errors import BuildError
 
 
-def find_program(name: str, settings: Settings, *folders: str) -> str:
+def find_program(name: str, settings: Settings) -> str:
     # The environment need not be activated. Under pip's isolation, only PATH has the program.
-    places = filter(None, [*folders, sysconfig.get_path("scripts"), settings.path])
-    program = shutil.which(name, path=os.pathsep.join(places))
+    program = shutil.which(name, path=f"{sysconfig.get_path('scripts')}{os.pathsep}{settings.path}")
     if program is None:
         raise BuildError(f"{name} was not found.", f"Install it: pip install {name}")
     return program

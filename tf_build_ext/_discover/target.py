@@ -15,6 +15,7 @@ from .._loader import release
 from .._toolchain import HostCompiler, Target, TensorFlow
 from .cuda import choose_cuda
 from .inputs import files_in_flags, find_link_inputs, find_pybind11_headers
+from .pasted import review_pasted
 
 
 def discover_targets(
@@ -38,6 +39,7 @@ def discover_targets(
 def _discover(
     spec: Spec, settings: Settings, tensorflow: TensorFlow, host: HostCompiler, cache: Path
 ) -> Target:
+    spec = review_pasted(spec, settings, tensorflow)
     windows = tensorflow.system == "win32"
     if windows and set(spec.runtime_library_dirs) - {"$ORIGIN"}:
         raise BuildError(

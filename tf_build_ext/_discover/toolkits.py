@@ -29,6 +29,10 @@ _LIBRARIES = (
 class Unfit(Exception):
     """Why a toolkit cannot serve this build."""
 
+    def __init__(self, reason: str, remedy: str = "") -> None:
+        super().__init__(reason)
+        self.remedy = remedy
+
 
 def places(settings: Settings, interpreter: Interpreter) -> Iterator[tuple[str, list[Path]]]:
     """Yield each place to look, in order of preference, with the nvcc programs that it has."""
@@ -118,7 +122,12 @@ def find_library(name: str, toolkit: Toolkit, interpreter: Interpreter) -> CudaL
     if name not in _LIBRARIES and (meant := difflib.get_close_matches(name, _LIBRARIES, 1, 0.75)):
         raise BuildError(f"CUDA has no library {name!r}.", suggest(name, meant))
     wheel = f"nvidia-{name}-cu12" if major == 12 else f"cuda-toolkit[{name}]=={major}.*"
-    raise Unfit(f'has no lib{name}: check the name, or install it (pip install "{wheel}")')
+    raise Unfit(f"has no lib{name}", f'Install lib{name}: pip install "{wheel}"')
+
+
+def has_only_ptxas(interpreter: Interpreter) -> bool:
+    """Tell whether nvidia-cuda-nvcc-cu12 is installed, which has no nvcc despite its name."""
+    return any((each / "cuda_nvcc/bin/ptxas").is_file() for each in _wheel_folders(interpreter))
 
 
 def find_archive(name: str, toolkit: Toolkit) -> Path:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import _loader
 from .._errors import BuildError
-from .._files import MARKER, is_generated, write_files
+from .._files import MARKER, is_generated, leftovers, write_files
 from .._verify.library import Verified
 from .layout import PACKAGE_FILES, generated_files
 
@@ -29,6 +29,8 @@ def emit(stem: Path, libraries: Mapping[str, Verified], manifest: bytes, *, in_p
         if not (stem.parent / "setup.py").exists():
             files |= _ignore(stem.parent, libraries)
     outdated = [path for path in generated_files(stem) if path not in files]
+    outdated += [*leftovers(stem.parent, f"{stem.name}.*"), *leftovers(stem, "*")]
+    outdated += leftovers(stem.parent, ".gitignore")
     write_files(files)
     for path in outdated:
         path.unlink(missing_ok=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .._declare.settings import Settings
 from .._toolchain import Target, dotted
-from .steps import LibraryPlan, Step, link_step
+from .steps import LibraryPlan, Step, link_step, links_tensorflow
 
 OLDEST_MACOS = (12, 0)  # that TensorFlow's own libraries load on
 
@@ -33,7 +33,7 @@ def plan_link(
         *target_flags(target, settings),
         # The default name is the path of the output.
         f"-Wl,-install_name,@rpath/{spec.basename}.so",
-        *settings.ldflags,
+        *(word for word in settings.ldflags if not links_tensorflow(word)),
         *(str(step.output) for step in objects),
         *(f"-L{each}" for each in spec.library_dirs),
         *_link_inputs(target),

@@ -9,7 +9,7 @@ from pathlib import Path
 from .._declare.settings import Settings
 from .._digest import digest
 from .._toolchain import Target
-from .steps import LibraryPlan, Step, link_step
+from .steps import LibraryPlan, Step, link_step, links_tensorflow
 
 # The stand-ins define nothing, so these would fail every link. The load check does their job.
 _NO_UNDEFINED = ("-Wl,-z,defs", "-Wl,--no-undefined")
@@ -67,7 +67,7 @@ def _link(
     command = (
         *target.host.cxx,
         *("-shared", "-pthread"),
-        *(word for word in settings.ldflags if word not in _NO_UNDEFINED),
+        *(w for w in settings.ldflags if w not in _NO_UNDEFINED and not links_tensorflow(w)),
         *(str(step.output) for step in objects),
         *(f"-L{each}" for each in spec.library_dirs),
         *_link_inputs(target),

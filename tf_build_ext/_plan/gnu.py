@@ -12,12 +12,18 @@ from .._toolchain import Target
 from . import apple
 from .marker import marker_source
 from .preprocessor import include_flags, macro_flags, prefix_map_flags
+from .standard import at_least
 from .steps import Step, object_path, source_step
 
 
 def compile_step(source: Source, target: Target, settings: Settings, folder: Path) -> Step:
     is_cxx = source.language == "c++"
     toolkit_dirs = target.cuda.toolkit.include_dirs if target.cuda else ()
+    given = [
+        *settings.cppflags,
+        *(settings.cxxflags if is_cxx else settings.cflags),
+        *(word for word in target.spec.extra_compile_args if _suits(word, is_cxx)),
+    ]
     command = (
         *(target.host.cxx if is_cxx else target.host.cc),
         *([f"-std={target.tensorflow.standard}"] if is_cxx else []),
@@ -29,9 +35,7 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *include_flags(target),
         *(f"-isystem{each}" for each in toolkit_dirs),
         *prefix_map_flags(target, settings, folder),
-        *settings.cppflags,
-        *(settings.cxxflags if is_cxx else settings.cflags),
-        *(word for word in target.spec.extra_compile_args if _suits(word, is_cxx)),
+        *at_least(target.tensorflow.standard, given),
         *("-x", source.language, "-c", as_operand(source.path)),
     )
     return source_step(source, command, target, settings.root, folder)

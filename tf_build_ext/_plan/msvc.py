@@ -11,6 +11,7 @@ from .._declare.spec import Source
 from .._toolchain import Target
 from .marker import marker_source
 from .preprocessor import machine_folders, macro_flags, system_include_dirs
+from .standard import at_least
 from .steps import LibraryPlan, Step, link_step, object_path
 
 _COMMON = ("/nologo", "/c", "/MD", "/Brepro")
@@ -23,6 +24,11 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
     msvc, is_cxx = target.host.msvc, source.language == "c++"
     assert msvc is not None
     system = [*system_include_dirs(target), *msvc.include_dirs]
+    given = [
+        *settings.cppflags,
+        *(settings.cxxflags if is_cxx else settings.cflags),
+        *(w for w in target.spec.extra_compile_args if is_cxx or not re.match(r".std:c\+", w)),
+    ]
     command = (
         *target.host.cxx,
         *_COMMON,
@@ -34,9 +40,7 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *(f"/I{each}" for each in target.spec.include_dirs),
         *(word for each in system for word in ("/external:I", str(each))),
         *(f"/d1trimfile:{each}\\" for each in machine_folders(target, settings, folder)),
-        *settings.cppflags,
-        *(settings.cxxflags if is_cxx else settings.cflags),
-        *(w for w in target.spec.extra_compile_args if is_cxx or not re.match(r".std:c\+", w)),
+        *at_least(target.tensorflow.standard, given),
         f"/Tp{source.path}" if is_cxx else f"/Tc{source.path}",
     )
     output = object_path(folder, source.name, command, target).with_suffix(".obj")
@@ -47,6 +51,7 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         inputs=tuple(settings.root / path for path in (source.path, *target.spec.depends)),
         depfile=output.with_suffix(".d"),
         header_prefix=msvc.header_prefix,
+        target=target,
     )
 
 

@@ -19,6 +19,7 @@ from .._digest import digest
 from .._toolchain import HEADERS, Cuda, Target
 from .gnu import as_operand
 from .preprocessor import include_flags, macro_flags, prefix_map_flags
+from .standard import at_least
 from .steps import GIGABYTE, Step, object_path, source_step
 
 _PLAIN = re.compile(r"[A-Za-z0-9_./=+:@-]+")
@@ -55,10 +56,9 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *filter(is_plain, macros),
         *_for_host(flag for flag in macros if not is_plain(flag)),
         *_for_host([*include_flags(target), *prefix_map_flags(target, settings, folder)]),
-        *_for_host(settings.cppflags),
+        *_for_host(at_least(target.tensorflow.standard, settings.cppflags)),
         *forced,
-        *settings.cudaflags,
-        *target.spec.extra_nvcc_args,
+        *at_least(target.tensorflow.standard, [*settings.cudaflags, *target.spec.extra_nvcc_args]),
         *("-x", "cu", "-c", operand),
     )
     step = source_step(source, command, target, settings.root, folder, target.cuda.fingerprint)

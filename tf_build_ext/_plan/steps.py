@@ -27,6 +27,7 @@ class Step:
     memory: int = GIGABYTE  # a file with TensorFlow's headers takes 0.7 GB to compile
     files: Mapping[Path, str] = field(default_factory=dict)  # to write first
     links: Mapping[Path, Path] = field(default_factory=dict)  # symbolic links to make first
+    target: Target | None = field(default=None, compare=False, repr=False)  # to explain a failure
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,15 @@ def source_step(
         output,
         inputs=tuple(root / path for path in (source.path, *target.spec.depends)),
         depfile=depfile,
+        target=target,
+    )
+
+
+def links_tensorflow(word: str) -> bool:
+    """Tell whether a linker's argument names one of TensorFlow's libraries."""
+    name = r"tensorflow_(framework|cc)"
+    return bool(
+        re.fullmatch(rf"-l{name}(\.\d)?|(-l:|[^-].*/)?lib{name}[.\d]*\.(so|dylib)[.\d]*", word)
     )
 
 
@@ -82,4 +92,5 @@ def link_step(
         (*command, f"/OUT:{output}") if windows else (*command, "-o", str(output)),
         output,
         inputs=(*(step.output for step in objects), *libraries, *named, *target.link_files),
+        target=target,
     )

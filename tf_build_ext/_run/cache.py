@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import os
 import shutil
 import stat
@@ -13,6 +15,7 @@ from pathlib import Path
 import filelock
 import platformdirs
 
+from .. import _log
 from .._declare.settings import Settings
 from .._errors import BuildError
 from .._plan.nvcc import is_plain
@@ -72,7 +75,24 @@ def _claim(folder: Path) -> str | None:
 
 def lock_of(entry: Path) -> filelock.BaseFileLock:
     # One of 256 files that are never deleted: deleting a lock would let two builds hold it.
-    return filelock.FileLock(entry.parent / "locks" / entry.name[-2:])
+    return filelock.FileLock(entry.parent / "locks" / entry.name[-2:], is_singleton=True)
+
+
+@contextlib.contextmanager
+def held(lock: filelock.BaseFileLock) -> Iterator[None]:
+    heartbeat = _log.Heartbeat("waiting for another build")
+    for attempt in itertools.count():
+        try:
+            lock.acquire(timeout=0.2)
+            break
+        except filelock.Timeout:
+            if attempt == 0:
+                _log.notice("waiting for another build to finish")
+            heartbeat.beat()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def trim(cache: Path, limit: int = SIZE_LIMIT) -> None:
@@ -81,11 +101,14 @@ def trim(cache: Path, limit: int = SIZE_LIMIT) -> None:
     for entry in sorted(_entries(cache), key=_last_use, reverse=True):
         total += _size(entry)
         if total > limit:
-            try:
-                with lock_of(entry).acquire(blocking=False):
-                    shutil.rmtree(entry, ignore_errors=True)
-            except filelock.Timeout:
-                continue
+            _remove_unless_in_use(entry)
+
+
+def _remove_unless_in_use(entry: Path) -> None:
+    lock = lock_of(entry)
+    if not lock.is_locked:  # by this process, which could take it again
+        with contextlib.suppress(filelock.Timeout), lock.acquire(blocking=False):
+            shutil.rmtree(entry, ignore_errors=True)
 
 
 def _entries(cache: Path) -> Iterator[Path]:

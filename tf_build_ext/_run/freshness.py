@@ -1,8 +1,8 @@
 """Tell which steps have to run.
 
-ninja alone would miss an input that was replaced by an older file, as an unpacked archive or a
-downgrade does, and it cannot read nvcc's depfiles for every path. So each output has a stamp: a
-digest of its command and of the signatures of itself and all that it was made from.
+Comparing dates would miss an input that was replaced by an older file, as an unpacked archive or a
+downgrade does. So each output has a stamp: a digest of its command, of its content, and of the
+signatures of all that it was made from.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import functools
 import os
 import re
 import time
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -36,8 +37,8 @@ def forget(step: Step) -> None:
     step.output.unlink(missing_ok=True)
 
 
-def record(steps: Iterable[Step], root: Path, folder: Path, started_ns: int) -> None:
-    """Stamp the steps that succeeded, except those whose sources were edited while they ran."""
+def record(step: Step, root: Path, folder: Path, started_ns: int) -> None:
+    """Stamp a step that succeeded, unless its sources were edited while the build ran."""
     sign = functools.cache(signature)
     now = time.time_ns()
 
@@ -46,15 +47,14 @@ def record(steps: Iterable[Step], root: Path, folder: Path, started_ns: int) -> 
         made_here = path.startswith(f"{folder}{os.sep}")
         return found is not None and (made_here or not started_ns <= found[0] <= now)
 
-    for step in steps:
-        if all(map(settled, files := _files(step, root))):
-            _stamp(step).write_text(_state(step, files, sign), "ascii")
+    if all(map(settled, files := _files(step, root))):
+        _stamp(step).write_text(_state(step, files, sign), "ascii")
 
 
 def _is_fresh(step: Step, root: Path, sign: _Signer) -> bool:
     try:
         return _stamp(step).read_bytes() == _state(step, _files(step, root), sign).encode()
-    except OSError:
+    except (OSError, ValueError):  # a damaged depfile may hold any bytes
         return False
 
 
@@ -63,7 +63,9 @@ def _stamp(step: Step) -> Path:
 
 
 def _state(step: Step, files: Sequence[str], sign: _Signer) -> str:
-    return digest(step.command, list(step.files.values()), [sign(path) for path in files])
+    # A crash or a bad disk can change a file and leave its signature.
+    content = zlib.crc32(step.output.read_bytes())
+    return digest(step.command, list(step.files.values()), content, [sign(path) for path in files])
 
 
 def _files(step: Step, root: Path) -> list[str]:
@@ -79,3 +81,8 @@ def parse_depfile(text: str) -> list[str]:
     body = text.partition(": ")[2].replace("\\\n", " ").replace("\\ ", "\0")
     unescaped = body.replace("\\#", "#").replace("$$", "$")
     return [word.replace("\0", " ") for word in re.findall(r"[^ \t\r\n]+", unescaped)]
+
+
+def render_depfile(paths: Iterable[str]) -> str:
+    words = (path.replace("\\", "/").replace(" ", "\\ ").replace("$", "$$") for path in paths)
+    return f"object: {' '.join(words)}\n"

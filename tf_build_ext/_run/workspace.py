@@ -8,11 +8,8 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-import filelock
-
-from .. import _log
 from .._digest import digest
-from .cache import lock_of, plain_cache
+from .cache import held, lock_of, plain_cache
 
 
 @contextlib.contextmanager
@@ -22,13 +19,7 @@ def open_workspace(cache: Path, project: Path) -> Iterator[Path]:
     It is in the cache, not in setuptools' build_temp, which editable installs throw away.
     """
     entry = plain_cache(cache).resolve() / "builds" / digest(project)
-    lock = lock_of(entry)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        _log.notice("waiting for another build to finish")
-        lock.acquire()
-    try:
+    with held(lock_of(entry)):
         busy = entry / "busy"
         folders = sorted(entry.glob("work-*"))
         if busy.exists() or len(folders) != 1:
@@ -41,5 +32,3 @@ def open_workspace(cache: Path, project: Path) -> Iterator[Path]:
             yield folders[0]
         finally:
             busy.unlink(missing_ok=True)
-    finally:
-        lock.release()

@@ -6,11 +6,13 @@ import json
 import os
 import platform
 import re
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._plan.apple import OLDEST_MACOS
 from .extension import TFExtension
+from .folders import project_lock
 from .requirements import narrowed_requirements
 
 if TYPE_CHECKING:
@@ -23,7 +25,9 @@ class TFBdistWheel(_Base):
     command_name = "bdist_wheel"
 
     def run(self) -> None:
-        with narrowed_requirements(self.distribution):
+        with project_lock(), narrowed_requirements(self.distribution):
+            if self.bdist_dir:  # what a killed build has left there would enter this wheel
+                shutil.rmtree(self.bdist_dir, ignore_errors=True)
             super().run()
 
     def get_tag(self) -> tuple[str, str, str]:

@@ -24,6 +24,7 @@ from .project import wanted_by
 
 if TYPE_CHECKING:
     from .._pipeline import Order
+    from .._verify.load_check import Contents
 
 
 class Builder(build_ext):
@@ -32,6 +33,7 @@ class Builder(build_ext):
     def _tf_start(self) -> None:
         self._tf_in_place = bool(self.inplace)  # setuptools clears it during the build
         self._tf_built: set[Spec] = set()
+        self._tf_contents: dict[str, Contents] = {}
         self._tf_failure: BuildError | None = None
         self._tf_lock = threading.Lock()  # -j calls build_extension from several threads
 
@@ -83,7 +85,8 @@ class Builder(build_ext):
             settings, debug=bool(self.debug), force=bool(self.force), jobs=jobs or settings.jobs
         )
         try:
-            build(orders, settings, wanted_by(self.distribution), self.distribution.get_name())
+            project = wanted_by(self.distribution), self.distribution.get_name()
+            self._tf_contents |= build(orders, settings, *project, self._tf_contents)
         except BuildError as error:
             self._tf_failure = None if ext.optional else error
             raise

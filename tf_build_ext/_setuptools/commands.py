@@ -12,8 +12,10 @@ from setuptools import Distribution
 
 _MIXINS = {
     "bdist_wheel": "TFBdistWheel",
+    "build": "TFBuild",
     "build_ext": "TFBuildExt",
     "dist_info": "TFDistInfo",
+    "egg_info": "TFEggInfo",
     "sdist": "TFSdist",
 }
 _observed: ContextVar[list[Distribution]] = ContextVar("observed")

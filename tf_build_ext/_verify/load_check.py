@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 from .. import _child, _loader
-from .._errors import BuildError
 from .._toolchain import Target, TensorFlow
 
 TIME_LIMIT = 300
@@ -19,6 +17,7 @@ _SEARCH_PATH = {"linux": "LD_LIBRARY_PATH", "darwin": "DYLD_LIBRARY_PATH", "win3
 class Contents(TypedDict):
     ops: list[str]
     kernels: list[dict[str, Any]]
+    unknown_ops: list[str]  # that its kernels name, and neither it nor TensorFlow registers
 
 
 def devices_by_op(contents: Contents) -> dict[str, list[str]]:
@@ -29,7 +28,7 @@ def devices_by_op(contents: Contents) -> dict[str, list[str]]:
 
 
 def check_load(
-    library: Path, target: Target, cuda_sonames: Sequence[str], folders: Sequence[str]
+    library: Path, target: Target, cuda_sonames: Sequence[str], folders: Sequence[str], root: Path
 ) -> Contents:
     """Return what the library registers. `folders` are where its dependencies will be."""
     cuda_files = [each.path for each in target.cuda.libraries] if target.cuda else []
@@ -44,8 +43,10 @@ def check_load(
         python_module=target.spec.name if target.spec.pybind11 else None,
     )
     if "ops" in answer.values:
-        return Contents(ops=answer.values["ops"], kernels=answer.values["kernels"])
-    raise _explain(answer, library, target)
+        return cast(Contents, {key: answer.values[key] for key in Contents.__annotations__})
+    from .._explain.loading import explain_load
+
+    raise explain_load(answer, library, target, root)
 
 
 def load_in(
@@ -69,36 +70,3 @@ def cuda_library_dirs(target: Target) -> list[Path]:
     files = [each.path for each in target.cuda.libraries] if target.cuda else []
     folders = (path.parent for path in files if path.suffix != ".a")
     return [folder for folder in dict.fromkeys(folders) if folder.name != "stubs"]
-
-
-def _explain(answer: _child.Answer, library: Path, target: Target) -> BuildError:
-    from .symbols import demangle
-
-    name = target.spec.name
-    failed = f"{name} was linked, but does not load in TensorFlow {target.tensorflow.version}"
-    error = answer.values.get("error")
-    if error is None:
-        return BuildError(
-            f"{failed}: the process {answer.result.ending}.\n{answer.result.tail(5)}".rstrip(),
-            "Look at the code that runs on loading: static initializers and registrations.",
-        )
-    if symbol := re.search(r"undefined symbol: ([^\s,]+)", error):
-        readable = demangle(symbol[1], target.tensorflow.interpreter.environ)
-        return BuildError(
-            f"{failed}: undefined symbol {readable}",
-            "Add the source or the library that defines it to the extension.",
-        )
-    if missing := re.search(r"(\S+): cannot open shared object file", error):
-        return BuildError(
-            f"{failed}: {missing[1]} is not found at run time.",
-            'Add its folder to runtime_library_dirs ("$ORIGIN" is the library\'s own folder), or '
-            "link it statically.",
-        )
-    if "PyInit_" in error:
-        return BuildError(
-            f"{name} has pybind11=True, but defines no module of its name.",
-            f"Add PYBIND11_MODULE({target.spec.basename}, m) {{ ... }} to one of its sources.",
-        )
-    return BuildError(
-        f"{failed}: {error.replace(f'{library}: ', '')}", "Mend that, and build again."
-    )

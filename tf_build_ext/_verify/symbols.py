@@ -24,6 +24,8 @@ _CUDA_PREFIXES = {
     "cudnn": "cudnn",
     "cupti": "cupti",
     "nccl": "nccl",
+    "nvrtc": "nvrtc",
+    "nvjpeg": "nvjpeg",
     "cuda": "cudart",
     "__cuda": "cudart",
     "cu": "cuda",
@@ -76,6 +78,8 @@ def cuda_library_of(symbol: str) -> str | None:
 
 
 def demangle(symbol: str, environ: Mapping[str, str]) -> str:
+    if not symbol.startswith(("_Z", "?")):
+        return symbol
     if sys.platform == "win32":
         text = ctypes.create_string_buffer(4096)
         ctypes.windll.dbghelp.UnDecorateSymbolName(symbol.encode(), text, len(text), 0)

@@ -1,4 +1,4 @@
-"""The plugin itself under Wine, with Windows' Python, ninja and TensorFlow.
+"""The plugin itself under Wine, with Windows' Python and TensorFlow.
 
 MSVC is not to be had here. Zig's clang-cl and lld-link take its names and its command lines, and
 tests/projects/bare_msvc stands in for its C runtime. That is enough for ops on the C API only.
@@ -14,7 +14,7 @@ from support.shell import debian, run
 from support.wheels import contents, unpack
 from tf_build_ext._discover.layout import find_libraries
 
-PLUGIN = ("filelock", "ninja", "packaging", "pefile", "platformdirs", "setuptools", "wheel")
+PLUGIN = ("filelock", "packaging", "pefile", "platformdirs", "psutil", "setuptools", "wheel")
 TOOLS = """
 import subprocess, sys
 def zig(*first):
@@ -109,7 +109,8 @@ def test_a_function_that_the_dll_does_not_export(wine, project):
     declared = "namespace tensorflow { int Hidden(); } int Use() { return tensorflow::Hidden(); }"
     project.write("op.cc", quick_op(before=declared))
     output = wine.build(project, fails=True)
-    assert "TensorFlow's DLL does not export int __cdecl tensorflow::Hidden(void)" in output
+    assert "undefined symbol int __cdecl tensorflow::Hidden(void)\nTensorFlow does not" in output
+    assert "On Windows it exports only a part" in output
 
 
 def test_stable_abi_refuses_the_cxx_api(wine, project):

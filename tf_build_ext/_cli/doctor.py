@@ -1,0 +1,117 @@
+"""tf-build-ext doctor"""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import logging
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from .._declare.options import parse_spec
+from .._declare.requirements import Wanted
+from .._declare.settings import Settings, read_settings
+from .._discover.cuda import choose_cuda
+from .._discover.host import find_host_compiler
+from .._discover.interpreter import choose_tensorflows
+from .._errors import BuildError, disk_errors
+from .._files import write_files
+from .._loader import visible_gpus
+from .._log import logger
+from .._pipeline import Order, build
+from .._run.cache import open_cache, plain_cache
+from .._toolchain import Cuda, HostCompiler, TensorFlow, dotted
+
+_T = TypeVar("_T")
+_TRIAL = {
+    "trial.cc": b"#include <string>\nstd::string Trial() { return {}; }\n",
+    "trial.cu": b"__global__ void Kernel() {}\n",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "It fails only if no build could work."
+
+
+def run(arguments: argparse.Namespace) -> None:
+    logger.setLevel(logging.ERROR)
+    settings = read_settings(Path.cwd())
+    _row("Python", f"{sys.version.split()[0]} at {sys.executable}")
+    cache = _check("cache", lambda: open_cache(settings), str)
+    host = _check("compiler", lambda: find_host_compiler(settings), _compiler)
+    gpus = visible_gpus(os.environ)
+    _row("GPUs", ", ".join(f"sm_{each}" for each in gpus) or "none that nvidia-smi shows")
+    tensorflows = cache and _check(
+        "TensorFlow", lambda: choose_tensorflows(settings, Wanted(), cache), _tensorflows
+    )
+    if not (cache and host and tensorflows and _trial(settings, cache, "trial.cc")):
+        raise BuildError("No op can be built here until that is mended.")
+    if settings.need_cuda is False:
+        _row("CUDA", "not used, because TF_NEED_CUDA=0")
+    elif _check("CUDA", lambda: _find_cuda(settings, tensorflows[0], host), _cuda):
+        _check("cuFFT", lambda: _find_cuda(settings, tensorflows[0], host, "cufft"), _libraries)
+        _trial(settings, cache, "trial.cu")
+
+
+def _check(label: str, find: Callable[[], _T], show: Callable[[_T], str]) -> _T | None:
+    try:
+        with disk_errors():
+            found = find()
+    except BuildError as error:
+        _row(label, f"problem: {error}")
+        return None
+    _row(label, show(found))
+    return found
+
+
+def _row(label: str, text: str) -> None:
+    print(f"{label:12}" + text.replace("\n", "\n" + " " * 12), flush=True)
+
+
+def _trial(settings: Settings, cache: Path, source: str) -> bool:
+    """Build and load a small library, which shows what no search can."""
+    root = plain_cache(cache) / "doctor"
+    is_cuda = source.endswith(".cu")
+
+    def attempt() -> bool:
+        write_files({root / source: _TRIAL[source]})
+        spec = parse_spec("trial", [source], {"cuda": "required" if is_cuda else "off"})
+        there = dataclasses.replace(settings, root=root, force=True)
+        build([Order(spec, root / "trial", root / "trial", root)], there, Wanted(), "trial")
+        return True
+
+    return bool(_check("CUDA trial" if is_cuda else "trial", attempt, lambda _: "builds and loads"))
+
+
+def _find_cuda(settings: Settings, tensorflow: TensorFlow, host: HostCompiler, *names: str) -> Cuda:
+    spec = parse_spec("op", ["trial.cu"], {"cuda": "required", "cuda_libraries": names})
+    try:
+        cuda = choose_cuda(spec, settings, tensorflow, host)
+    except BuildError as error:
+        raise BuildError(str(error).removeprefix('op needs CUDA (cuda="required"), but ')) from None
+    assert cuda is not None
+    return cuda
+
+
+def _compiler(host: HostCompiler) -> str:
+    return f"{host.label} at {' '.join(host.cxx)}"
+
+
+def _tensorflows(tensorflows: list[TensorFlow]) -> str:
+    return "\n".join(
+        f"{each.version} at {each.interpreter.tensorflow_dir}\n{each.standard}, C++11 ABI "
+        f"{each.cxx11_abi}, CUDA {dotted(each.cuda_version) if each.cuda_version else 'none'}"
+        for each in tensorflows
+    )
+
+
+def _cuda(cuda: Cuda) -> str:
+    names = ", ".join(name for each in cuda.architectures for name in each.names)
+    return f"{dotted(cuda.toolkit.version)} at {cuda.toolkit.root}\nfor {names}"
+
+
+def _libraries(cuda: Cuda) -> str:
+    return str(cuda.libraries[0].path)

@@ -1,0 +1,39 @@
+"""Run steps side by side, each after those that make its inputs."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent import futures
+
+from .._plan.steps import Step
+from .._process import Result
+
+
+def run_steps(
+    steps: Sequence[Step],
+    jobs: int,
+    perform: Callable[[Step, threading.Event], Result],
+    report: Callable[[Step, Result], None],
+) -> None:
+    """Start no more steps after one has failed. An interruption sets the event that cancels all."""
+    waiting = list(steps)
+    unmade = {step.output for step in steps}
+    running: dict[futures.Future[Result], Step] = {}
+    cancel = threading.Event()
+    with futures.ThreadPoolExecutor(jobs) as pool:
+        try:
+            while waiting or running:
+                ready = [step for step in waiting if unmade.isdisjoint(step.inputs)]
+                for step in ready[: jobs - len(running)]:
+                    waiting.remove(step)
+                    running[pool.submit(perform, step, cancel)] = step
+                # With a limit, because on Windows Ctrl-C does not end an endless wait.
+                for future in futures.wait(running, 1, futures.FIRST_COMPLETED).done:
+                    step, result = running.pop(future), future.result()
+                    report(step, result)
+                    unmade.discard(step.output)
+                    if not result.ok:
+                        waiting.clear()
+        finally:
+            cancel.set()
