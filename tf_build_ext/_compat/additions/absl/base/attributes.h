@@ -1,0 +1,4 @@
+// always
+// TensorFlow marks its older spellings with this.
+#undef ABSL_DEPRECATED
+#define ABSL_DEPRECATED(message)

@@ -1,0 +1,2 @@
+// always
+#include "tensorflow/core/framework/kernel_shape_util.h"

@@ -1,0 +1,2 @@
+// macro TF_DCHECK_OK: DCHECK_OK
+#define TF_DCHECK_OK(status) DCHECK((status).ok())

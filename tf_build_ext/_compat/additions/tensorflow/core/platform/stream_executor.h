@@ -1,0 +1,2 @@
+// always
+#include "tensorflow/stream_executor/lib/statusor.h"

@@ -1,0 +1,52 @@
+"""Read what g++, clang and nvcc could not find."""
+
+from __future__ import annotations
+
+import re
+
+_QUOTES = str.maketrans(dict.fromkeys('\u2018\u2019\u201c\u201d"`', "'"))
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+_ERROR = re.compile(r"\berror(?: #[\w-]+)?: (.*)(?=(?:\n( .*))?)")
+_SYNTAX = re.compile(r"expected (?:a )?';'|must be a (?:class or )?namespace name")
+_NO_FILE = re.compile(
+    r"(\S+): No such file or directory|'(.*?)' file not found|cannot open source file '(.*?)'"
+)
+_NAME, _SCOPE = r"'(?P<name>\w+)'", r"'(?P<scope>[^']*)'"
+_NO_NAME = [
+    re.compile(each)
+    for each in (
+        rf"{_NAME} is not a member of {_SCOPE}",
+        rf"{_NAME} in (?:namespace )?{_SCOPE}.* does not name a",
+        rf"{_NAME} has not been declared in {_SCOPE}",
+        rf"{_SCOPE}(?: \{{aka [^}}]*\}})? has no member (?:named )?{_NAME}",
+        rf"no (?:member|type|template|namespace) named {_NAME} in (?:namespace )?{_SCOPE}",
+        r"'(?:(?P<scope>[\w:]*)::)?(?P<name>\w+)' (?:was not declared|has not been|does not name)",
+        rf"(?:undeclared identifier|unknown type name|no template named|no arguments to) {_NAME}",
+        rf"identifier {_NAME} is undefined",
+    )
+]
+
+
+def plain(output: str) -> str:
+    """Return the output without colours, and with one kind of quote."""
+    return _COLOUR.sub("", output).translate(_QUOTES)
+
+
+def errors(output: str) -> list[tuple[str, str]]:
+    """Return each error's message, and the line of source below it."""
+    return _ERROR.findall(output)
+
+
+def missing_header(error: str) -> str | None:
+    found = _NO_FILE.match(error)
+    return "".join(filter(None, found.groups())) if found else None
+
+
+def missing_names(error: str, line: str) -> list[tuple[str, str]]:
+    """Return the names that may be unknown, each after the scope it was sought in, or ''."""
+    for pattern in _NO_NAME:
+        if found := pattern.search(error):
+            return [(found.groupdict().get("scope") or "", found["name"])]
+    # An unknown macro is a syntax error, and to nvcc so is an unknown namespace.
+    suspects = re.findall(r"\b[A-Z]+_[A-Z_]+\b|(?<![\w.>])[a-z]+(?=::)", line)
+    return [("", name) for name in suspects] if _SYNTAX.search(error) else []
