@@ -29,6 +29,7 @@ MENDED = {
         'error: identifier "PersistentTensor" is undefined',
         'error: namespace "tensorflow" has no member "PersistentTensor"',
     ],
+    "use value()": ["error: no member named 'ValueOrDie' in 'absl::StatusOr<int>'"],
     "absl::IsNotFound": ["error: 'IsNotFound' is not a member of 'tensorflow::errors'"],
     "use TF_GUARDED_BY": [
         "error: expected ';' at end of declaration list\n   22 | int x GUARDED_BY(m);",
@@ -69,12 +70,15 @@ PORTED = {
         "In instantiation of 'struct tensorflow::DataTypeToEnum<std::__cxx11::basic_string<char> >'"
     ],
     "std::string(piece)": ["error: no member named 'ToString' in 'std::basic_string_view<char>'"],
+    "CUDA 13's CUB": ['error: namespace "cub" has no member "Sum"'],
     "::int4": ["error: reference to 'int4' is ambiguous", 'error: "uint2" is ambiguous'],
 }
 UNRELATED = [
     "",
     "error: 'OK' is not a member of 'Result'",
     "error: 'OK' is not a member of 'grpc::Status'",
+    "error: 'ERROR' is not a member of 'tensorflow::error'",
+    "error: 'class std::vector<absl::Status>' has no member named 'error_message'",
     "error: 'OK' was not declared in this scope",
     "error: 'LoadLibrary' was not declared in this scope",
     "error: 'class Mine' has no member named 'error_message'",

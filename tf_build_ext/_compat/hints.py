@@ -83,7 +83,8 @@ def _is_meant(name: str, scope: str, word: str) -> bool:
     if not scope:  # then it has to be in a kernel's reach, and unlikely in other code
         in_reach = all(each.islower() or each == "OpKernel" for each in owners)
         return in_reach and re.search(r"[a-z][A-Z\d]|[A-Z]_[A-Z]|^perftools$", word) is not None
-    return bool(owners and _OURS.search(scope) and owners[-1] in re.findall(r"\w+", scope))
+    scope = scope.partition("<")[0]
+    return _OURS.search(scope) is not None and owners[-1:] == re.findall(r"\w+$", scope)
 
 
 def _short(name: str) -> str:

@@ -36,7 +36,7 @@ BY_NAME = (
         "StringPiece is a std::string_view now: use std::string(piece) and absl/strings/match.h.",
     ),
     (
-        r"(.*::)?cub\b.*::(\w+InputIterator|DiscardOutputIterator|Sum|Max|Min|Equality)",
+        r"(.*::)?cub\b.*::((Constant|Counting|Transform)InputIterator|Sum|Max|Min|Equality)",
         "CUDA 13's CUB dropped it: use its counterpart in Thrust or cuda::std, or CUDA 12.",
     ),
 )

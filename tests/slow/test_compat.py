@@ -1,0 +1,93 @@
+"""compat=True on each supported TensorFlow: `python tools/dev.py legacy`."""
+
+import dataclasses
+import re
+
+import pytest
+
+import environments
+from support import binaries, toolchains
+from support.projects import PROJECTS, Project, compiler_warnings
+from support.shell import run
+from support.venvs import python_with, site_packages
+from tf_build_ext._compat.changes import changes
+from tf_build_ext._compat.overlay import make_overlay
+from tf_build_ext._compat.shims import additions, replacements
+from tf_build_ext._declare.options import parse_spec
+from tf_build_ext._toolchain import HEADERS, Target
+
+VERSIONS = [f"2.{minor}" for minor in range(15, 23)]
+# Headers for nvcc, and the insides of TensorFlow's kernels, which do not go into one source.
+# The wheels' own strong_hash.h includes a path that they do not have.
+INNER = re.compile(r"cuda|gpu|rocm|/kernels/(?!bounds_check)|strong_hash")
+
+
+def toolkit(major):
+    if major == 13:
+        return binaries.CUDA13
+    packages = ("cuda-nvcc-tools", "cuda-nvcc-impl", "cuda-cudart-dev", "libcufft-dev")
+    return environments.conda("cuda12", *packages, "cuda-version=12.9")
+
+
+def compiler(name):
+    if name != "clang++":
+        return name
+    return environments.conda("clang", "clangxx=18", "gxx_impl_linux-64=12") / "bin/clang++"
+
+
+def build_and_check(name, folder, version, **env):
+    project = Project.copy(PROJECTS / name, folder / name)
+    python = python_with(version)
+    assert compiler_warnings(project.build(env={"TF_BUILD_EXT_PYTHON": python, **env})) == []
+    assert project.library(f"{name}/_ops")["tensorflow"]["version"].startswith(f"{version}.")
+    return run(python, "check.py", cwd=project.root)
+
+
+@pytest.mark.parametrize(
+    ("version", "cxx"), [*((each, "g++") for each in VERSIONS), ("2.22", "clang++")]
+)
+def test_cpu_project(tmp_path, version, cxx):
+    assert "a window of 0" in build_and_check("legacy", tmp_path, version, CXX=compiler(cxx))
+
+
+@pytest.mark.parametrize(("version", "cuda"), [("2.15", 12), ("2.19", 12), ("2.22", 13)])
+def test_cuda_project(tmp_path, version, cuda):
+    output = build_and_check("legacy_cuda", tmp_path, version, CUDA_HOME=toolkit(cuda))
+    assert "got a scalar" in output
+    assert binaries.device_code(tmp_path / "legacy_cuda/legacy_cuda/_ops.so") == {"sm_80"}
+
+
+def probe(addition):
+    """Return code that compiles only if the name exists."""
+    if addition.name.isupper():
+        return f"#ifndef {addition.name}\n#error no {addition.name}\n#endif"
+    if addition.name == "perftools":
+        return "namespace gpu = perftools::gputools;"
+    return f"using ::{addition.name};"
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_added_code_and_the_old_paths_compile(tmp_path, version):
+    include = site_packages(environments.tensorflow(version)) / "tensorflow/include"
+    tensorflow = dataclasses.replace(
+        toolchains.TENSORFLOW, version=f"{version}.0", include_dirs=(include,)
+    )
+    spec = parse_spec("demo._ops", ["op.cc"], {"compat": True})
+    overlay = make_overlay(Target(spec, tensorflow, toolchains.HOST), tmp_path)
+    (first,), (last,) = overlay.first, overlay.last
+
+    installed = {h: each for h, each in additions().items() if (include / h).is_file()}
+    assert len(installed) >= len(additions()) - 1  # 2.15 has no platform_manager.h
+    moved = [h for h in changes().moved_headers if (last / h).is_file() and not INNER.search(h)]
+    assert "tensorflow/stream_executor/stream.h" in moved
+    names = [a for each in installed.values() for a in each if a.kind in ("name", "macro")]
+    source = tmp_path / "all.cc"
+    source.write_text(
+        "".join(f'#include "{each}"\n' for each in (*installed, *replacements(), *moved))
+        + "".join(f"{probe(each)}\n" for each in names if "GOOGLE_CUDA" not in each.code)
+    )
+    macros = ("NDEBUG", "EIGEN_USE_THREADS", "TF_MAJOR_VERSION=2", "TF_PATCH_VERSION=0")
+    macros += (f"TF_MINOR_VERSION={version[2:]}", 'TF_VERSION_SUFFIX=""')
+    folders = (first, include, HEADERS / "llvm_stand_ins", last)
+    flags = [*(f"-isystem{each}" for each in folders), *(f"-D{each}" for each in macros)]
+    assert run("g++", "-std=c++17", "-Wall", "-fsyntax-only", *flags, source) == ""
