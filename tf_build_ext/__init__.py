@@ -8,13 +8,19 @@ from typing import TYPE_CHECKING
 from ._errors import BuildError
 
 if TYPE_CHECKING:
+    from ._jit import load, load_inline
     from ._setuptools.build_ext import TFBuildExt
     from ._setuptools.extension import TFExtension
 
-__all__ = ["BuildError", "TFBuildExt", "TFExtension"]
+__all__ = ["BuildError", "TFBuildExt", "TFExtension", "load", "load_inline"]
 
 # setuptools imports this package for every project it builds, so the names load on first use.
-_MODULES = {"TFBuildExt": "._setuptools.build_ext", "TFExtension": "._setuptools.extension"}
+_MODULES = {
+    "TFBuildExt": "._setuptools.build_ext",
+    "TFExtension": "._setuptools.extension",
+    "load": "._jit",
+    "load_inline": "._jit",
+}
 
 if not TYPE_CHECKING:
 

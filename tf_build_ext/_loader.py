@@ -106,6 +106,8 @@ def load_package(name: str, folder: str) -> dict[str, Any]:
             f"Rebuild it:\n  {_rebuild_command(manifest)}",
             name=name,
         ) from None
+    except SyntaxError:  # it has loaded, but an op's doc text has broken TensorFlow's own wrappers
+        module = ModuleType(name)
     names = _op_functions(module) or _op_functions(_wrap_registered_ops(name, library["ops"]))
     if library["python"]:
         bound = vars(load_python_module(name, path))
@@ -234,8 +236,8 @@ def _refuse_taken_ops(name: str, ops: Sequence[str], path: str) -> None:
     other = "TensorFlow" if hasattr(tf.raw_ops, taken[0]) else "a library from tf.load_op_library"
     raise ImportError(
         f"{name} registers the op {taken[0]}, which {next(owners, other)} has already.\n"
-        "A process can load only one of them, and cannot unload it. Import just one, or rename "
-        "an op.",
+        "TensorFlow cannot unregister an op. If that is an earlier build of the same code, restart "
+        "Python. Otherwise import just one of them, or rename an op.",
         name=name,
     )
 
@@ -279,6 +281,10 @@ def _wrap_registered_ops(name: str, ops: Sequence[str]) -> ModuleType:
     from tensorflow.python.framework import _pywrap_python_op_gen, op_def_registry
 
     op_list = op_def_pb2.OpList(op=[op_def_registry.get(op) for op in ops])
+    for op in op_list.op:  # TensorFlow pastes these into docstrings as they are
+        op.summary = op.summary.replace('"', "'")
+        for each in (op, *op.input_arg, *op.output_arg, *op.attr):
+            each.description = each.description.replace('"', "'")
     module = ModuleType(f"{name}._wrappers")
     exec(_pywrap_python_op_gen.GetPythonWrappers(op_list.SerializeToString()), vars(module))
     vars(module)["_IS_TENSORFLOW_PLUGIN"] = True  # AutoGraph leaves such a module alone

@@ -7,6 +7,8 @@ import sys
 import time
 
 logger = logging.getLogger("tf_build_ext")
+STATUS = 5  # a level for lines that the next one replaces, on a terminal
+PROGRESS = logging.INFO + 1  # and for work under way
 PATIENCE = 15  # seconds of silence
 
 
@@ -26,6 +28,10 @@ def info(message: str) -> None:
     logger.info("tf-build-ext: %s", message)
 
 
+def progress(message: str) -> None:
+    logger.log(PROGRESS, "tf-build-ext: %s", message)
+
+
 def notice(message: str) -> None:
     """Report something that the user may not expect. It shows in quiet builds too."""
     logger.warning("tf-build-ext: %s", message)
@@ -41,4 +47,4 @@ class Heartbeat:
     def beat(self) -> None:
         if (now := time.monotonic()) - self._spoke >= PATIENCE:
             self._spoke = now
-            info(f"still {self._doing}, after {now - self._started:.0f} s")
+            progress(f"still {self._doing}, after {now - self._started:.0f} s")

@@ -1,4 +1,4 @@
-"""Subprocesses whose output is read. None has a shell or an input, or runs long in silence."""
+"""Subprocesses whose output is read. None has a shell or a terminal, or runs long in silence."""
 
 from __future__ import annotations
 
@@ -46,51 +46,63 @@ class Result:
         return f"`{join(self.command)}` {self.ending}\n{self.tail()}".rstrip()
 
 
-def capture(
-    command: Command,
-    environ: Mapping[str, str],
-    timeout: float = 300,
-    *,
-    doing: str | None = None,
-    cwd: Path | None = None,
-    cancel: threading.Event | None = None,
-) -> Result:
-    """Run a command. A failure to start it is a result too. `doing` names it while it runs."""
-    words = tuple(os.fspath(word) for word in command)
-    try:
-        process = subprocess.Popen(
-            words,
-            env=environ,
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
-    except OSError as error:
-        return Result(words, 127, str(error))
-    return _finish(process, words, timeout, doing or f"running {Path(words[0]).name}", cancel)
+class Process:
+    """A command that has started. A failure to start it is a result too."""
+
+    def __init__(
+        self,
+        command: Command,
+        environ: Mapping[str, str],
+        cwd: Path | None = None,
+        listens: bool = False,
+    ) -> None:
+        """If it `listens`, its standard input is what `finish` tells it."""
+        self._words = tuple(os.fspath(word) for word in command)
+        self._popen: subprocess.Popen[bytes] | OSError
+        try:
+            self._popen = subprocess.Popen(
+                self._words,
+                env=environ,
+                cwd=cwd,
+                stdin=subprocess.PIPE if listens else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+            )
+        except OSError as error:
+            self._popen = error
+
+    def finish(
+        self,
+        timeout: float = 300,
+        doing: str | None = None,
+        cancel: threading.Event | None = None,
+        told: bytes | None = None,
+    ) -> Result:
+        """Wait for it. `doing` names it meanwhile."""
+        if isinstance(self._popen, OSError):
+            return Result(self._words, 127, str(self._popen))
+        heartbeat = Heartbeat(doing or f"running {Path(self._words[0]).name}")
+        started, status, output = time.monotonic(), None, b""
+        try:
+            while status is None and time.monotonic() - started < timeout:
+                if cancel and cancel.is_set():
+                    break
+                try:
+                    output, status = self._popen.communicate(told, 0.2)[0], self._popen.returncode
+                except subprocess.TimeoutExpired as expired:
+                    output, told = expired.output or b"", None
+                    heartbeat.beat()
+        finally:
+            self.kill()
+        return Result(self._words, status, decode(output), time.monotonic() - started)
+
+    def kill(self) -> None:
+        if not isinstance(self._popen, OSError) and self._popen.poll() is None:
+            _kill_with_descendants(self._popen)
 
 
-def _finish(
-    process: subprocess.Popen[bytes],
-    words: tuple[str, ...],
-    timeout: float,
-    doing: str,
-    cancel: threading.Event | None,
-) -> Result:
-    heartbeat, started, output = Heartbeat(doing), time.monotonic(), b""
-    try:
-        while time.monotonic() - started < timeout and not (cancel and cancel.is_set()):
-            try:
-                output = process.communicate(timeout=0.2)[0]
-                return Result(words, process.returncode, decode(output), time.monotonic() - started)
-            except subprocess.TimeoutExpired as expired:
-                output = expired.output or b""
-                heartbeat.beat()
-        return Result(words, None, decode(output), time.monotonic() - started)
-    finally:
-        if process.poll() is None:
-            _kill_with_descendants(process)
+def capture(command: Command, environ: Mapping[str, str]) -> Result:
+    return Process(command, environ).finish()
 
 
 def _kill_with_descendants(process: subprocess.Popen[bytes]) -> None:

@@ -68,6 +68,7 @@ class HostCompiler:
     family: str  # gcc, clang or msvc
     version: tuple[int, ...]
     fingerprint: str
+    include_dirs: tuple[Path, ...] = ()  # that it searches by itself
     msvc: Msvc | None = None
 
     @property

@@ -101,12 +101,17 @@ def asan(arguments: list[str]) -> None:
 
 
 def bench(arguments: list[str]) -> None:
-    """Measure an example beside its peers: bilinear_fft or sparse_conv."""
+    """Measure build_speed, bilinear_fft or sparse_conv beside its peers."""
     parser = argparse.ArgumentParser(prog="dev.py bench")
-    parser.add_argument("name", choices=["bilinear_fft", "sparse_conv"])
+    parser.add_argument("name", choices=["build_speed", "bilinear_fft", "sparse_conv"])
     name = parser.parse_args(arguments).name
-    python = program(ensure("bench", "tensorflow==2.22.*", "pip"))
-    _install_example(python, name, "--quiet", env={"TF_NEED_CUDA": "0"})
+    if name == "build_speed":
+        python = program(
+            ensure("bench-build", "--editable=.", "tensorflow==2.22.*", "cmake", "ninja")
+        )
+    else:
+        python = program(ensure("bench", "tensorflow==2.22.*", "pip"))
+        _install_example(python, name, "--quiet", env={"TF_NEED_CUDA": "0"})
     run(python, "-m", f"benchmarks.{name}", env={**QUIET, "PYTHONPATH": str(ROOT / "tools")})
 
 

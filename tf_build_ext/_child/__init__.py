@@ -1,17 +1,18 @@
 """Scripts that run in TensorFlow's interpreter, and the way to call them.
 
-That interpreter need not have this package, so the scripts import only each other.
+That interpreter need not have this package, and may be Python 3.6. So the scripts import only each
+other, and use no later syntax.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .._process import Result, capture
+from .._process import Process, Result
 from .protocol import PREFIX
 
 _DOING = {
@@ -28,33 +29,35 @@ class Answer:
     result: Result  # its output holds no reports
 
 
-def ask(
-    python: str, environ: Mapping[str, str], script: str, request: object, timeout: float = 300
-) -> Answer:
-    path = Path(__file__).with_name(f"{script}.py")
-    result = capture([python, path, json.dumps(request)], environ, timeout, doing=_DOING[script])
-    values: dict[str, Any] = {}
-    rest = []
-    for line in result.output.splitlines():
-        if line.startswith(PREFIX):
-            values.update(json.loads(line[len(PREFIX) :]))
-        elif line:
-            rest.append(line)
-    return Answer(
-        values, Result((python, str(path)), result.status, "\n".join(rest), result.seconds)
-    )
+class Child:
+    """A script that has started. It may get ready before it is told its request."""
 
+    def __init__(
+        self, python: str, environ: Mapping[str, str], script: str, light: bool = True
+    ) -> None:
+        self.python, self.environ, self._script = python, environ, script
+        command = [python, str(Path(__file__).with_name(f"{script}.py")), *["light"] * light]
+        self._process = Process(command, {"TF_CPP_MIN_LOG_LEVEL": "2", **environ}, listens=True)
 
-def ask_tensorflow(
-    python: str,
-    environ: Mapping[str, str],
-    script: str,
-    request: Mapping[str, object],
-    timeout: float = 300,
-) -> Answer:
-    """Run a script with the light import, or with the full one where that does not work."""
-    quiet = {"TF_CPP_MIN_LOG_LEVEL": "2", **environ}
-    answer = ask(python, quiet, script, {**request, "light": True}, timeout)
-    if "imported" in answer.values:
-        return answer
-    return ask(python, quiet, script, {**request, "light": False}, timeout)
+    def ask(self, request: object = None, timeout: float = 300) -> Answer:
+        result = self._process.finish(
+            timeout, _DOING[self._script], told=json.dumps(request).encode()
+        )
+        values: dict[str, Any] = {}
+        rest = []
+        for line in result.output.splitlines():
+            if line.startswith(PREFIX):
+                values.update(json.loads(line[len(PREFIX) :]))
+            elif line:
+                rest.append(line)
+        return Answer(values, replace(result, output="\n".join(rest)))
+
+    def ask_tensorflow(self, request: object = None, timeout: float = 300) -> Answer:
+        """Ask with the light import, or with the full one where that does not work."""
+        answer = self.ask(request, timeout)
+        if "imported" in answer.values:
+            return answer
+        return Child(self.python, self.environ, self._script, light=False).ask(request, timeout)
+
+    def dismiss(self) -> None:
+        self._process.kill()

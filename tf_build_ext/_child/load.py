@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import importlib
 import os
 import runpy
 from typing import TYPE_CHECKING, Any
@@ -13,14 +14,10 @@ else:
 
 
 def main() -> None:
-    request = protocol.request()
-    api, op_defs, kernel_defs, types = protocol.import_tensorflow(
-        request["light"],
-        "python.client.pywrap_tf_session",
-        "core.framework.op_def_pb2",
-        "core.framework.kernel_def_pb2",
-        "core.framework.types_pb2",
+    op_defs, kernel_defs, types = protocol.import_tensorflow(
+        "core.framework.op_def_pb2", "core.framework.kernel_def_pb2", "core.framework.types_pb2"
     )
+    api = _binding("client.pywrap_tf_session")
 
     def registered_ops() -> "dict[str, Any]":
         listed = op_defs.OpList.FromString(api.TF_GetBuffer(api.TF_GetAllOpList()))
@@ -31,28 +28,42 @@ def main() -> None:
         kernels = kernel_defs.KernelList.FromString(listed).kernel
         return collections.Counter(kernel.SerializeToString() for kernel in kernels)
 
-    known_ops, known_kernels = registered_ops(), registered_kernels()
+    lists_kernels = hasattr(api, "TF_GetAllRegisteredKernels")  # from 1.10 on
+    known_ops = registered_ops()
+    known_kernels = registered_kernels() if lists_kernels else collections.Counter()
+    generate = _binding("framework._pywrap_python_op_gen").GetPythonWrappers
     protocol.report(imported=True, known_ops=list(known_ops))
     try:
-        _load(request)
+        _load(protocol.request())
     except Exception as error:
         protocol.finish(error=str(error))
     ops = registered_ops()
-    added = list(
-        map(kernel_defs.KernelDef.FromString, (registered_kernels() - known_kernels).elements())
-    )
+    new_ops = op_defs.OpList(op=[ops[name] for name in sorted(ops.keys() - known_ops.keys())])
+    added = (registered_kernels() - known_kernels).elements() if lists_kernels else ()
+    kernels = list(map(kernel_defs.KernelDef.FromString, added))
     protocol.finish(
-        ops=sorted(ops.keys() - known_ops.keys()),
-        kernels=sorted((_describe(kernel, types) for kernel in added), key=str),
-        unknown_ops=sorted({kernel.op for kernel in added} - ops.keys()),
+        ops=[op.name for op in new_ops.op],
+        kernels=sorted((_describe_kernel(kernel, types) for kernel in kernels), key=str),
+        lists_kernels=lists_kernels,
+        unknown_ops=sorted({kernel.op for kernel in kernels} - ops.keys()),
+        definitions={op.name: _describe_op(op) for op in new_ops.op},
+        wrappers=os.fsdecode(generate(_without_text(new_ops).SerializeToString())),
     )
+
+
+def _binding(name: str) -> Any:
+    try:
+        return importlib.import_module("tensorflow.python." + name)
+    except ImportError:  # before 2.2 they were one module
+        return importlib.import_module("tensorflow.python.pywrap_tensorflow")
 
 
 def _load(request: "dict[str, Any]") -> None:
-    loader = runpy.run_path(request["loader"])
     for stub in request.get("driver_stubs", ()):
         ctypes.CDLL(stub)
-    loader["load_cuda_libraries"](request["cuda_libraries"], request.get("cuda_library_dirs", ()))
+    if request["cuda_libraries"]:
+        load = runpy.run_path(request["loader"])["load_cuda_libraries"]
+        load(request["cuda_libraries"], request.get("cuda_library_dirs", ()))
     # Not through TF_LoadLibrary, which passes over an op whose name is taken. This way TensorFlow
     # names that op, and ends the process.
     if os.name == "nt":
@@ -60,15 +71,37 @@ def _load(request: "dict[str, Any]") -> None:
     else:
         ctypes.CDLL(request["library"])
     if request.get("python_module"):
-        loader["load_python_module"](request["python_module"], request["library"])
+        load = runpy.run_path(request["loader"])["load_python_module"]
+        load(request["python_module"], request["library"])
 
 
-def _describe(kernel: Any, types: Any) -> "dict[str, object]":
+def _describe_kernel(kernel: Any, types: Any) -> "dict[str, object]":
     constraints = {
         each.name: [types.DataType.Name(code) for code in each.allowed_values.list.type]
         for each in kernel.constraint
     }
     return {"op": kernel.op, "device": kernel.device_type, "constraints": constraints}
+
+
+def _describe_op(op: Any) -> "dict[str, object]":
+    return {
+        "name": op.name,
+        "summary": op.summary,
+        "description": op.description,
+        "arguments": [(each.name, each.description) for each in (*op.input_arg, *op.attr)],
+        "attributes": {each.name: each.type for each in op.attr},
+        "outputs_are_lists": [bool(o.number_attr or o.type_list_attr) for o in op.output_arg],
+    }
+
+
+def _without_text(ops: Any) -> Any:
+    """TensorFlow pastes these into Python code as they are."""
+    for op in ops.op:
+        op.summary = ""
+        op.ClearField("deprecation")
+        for each in (op, *op.input_arg, *op.output_arg, *op.attr):
+            each.description = ""
+    return ops
 
 
 if __name__ == "__main__":

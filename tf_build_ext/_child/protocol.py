@@ -11,7 +11,7 @@ PREFIX = "tf-build-ext report: "
 
 
 def request() -> Any:
-    return json.loads(sys.argv[1])
+    return json.load(sys.stdin)
 
 
 def report(**values: object) -> None:
@@ -24,13 +24,13 @@ def finish(**values: object) -> None:
     os._exit(0)
 
 
-def import_tensorflow(light: bool, *names: str) -> "list[Any]":
+def import_tensorflow(*names: str) -> "list[Any]":
     """Return these submodules of tensorflow.
 
     The light way does not run the package's __init__, which imports the whole Python API.
     """
     spec = importlib.util.find_spec("tensorflow")
-    if light and spec is not None:
+    if "light" in sys.argv[1:] and spec is not None:
         sys.modules["tensorflow"] = importlib.util.module_from_spec(spec)
     # Without errors_impl, a failed call into the C API aborts the process.
     for name in ("python.pywrap_tensorflow", "python.framework.errors_impl"):

@@ -8,33 +8,41 @@ import logging
 import sys
 from collections.abc import Sequence
 
+from .._console import printing
 from .._errors import BuildError, disk_errors
-from .._log import logger
 
 _COMMANDS = {
+    "build": "build an op library from sources, with no package",
+    "flags": "print the flags for a Makefile or CMake",
+    "new": "write a project with one op, its test and its cibuildwheel set-up",
     "doctor": "show what a build would use, and each problem with its remedy",
     "inspect": "show what a wheel, a library or an installed package was built for",
     "repair": "check a wheel, and make it portable with auditwheel, delocate or delvewheel",
+    "cache": "show or clear the cache",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """A subcommand may also set LOWEST, the level to print, and PASSED_ON, flags that it takes."""
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser("tf-build-ext", description="Build TensorFlow custom ops.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, summary in _COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name in words[:1]:
-            module = importlib.import_module(f".{name}", __name__)
-            module.configure(command)
-            command.set_defaults(run=module.run)
-    arguments = parser.parse_args(words)
+    parsers = {
+        name: commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        for name, summary in _COMMANDS.items()
+    }
+    if not words or words[0] not in _COMMANDS:
+        parser.parse_args(words[:1])  # it prints the help or the mistake, and exits
+    module, parser = importlib.import_module(f".{words[0]}", __name__), parsers[words[0]]
+    module.configure(parser)
+    pattern = getattr(module, "PASSED_ON", None)
+    passed_on = [word for word in words[1:] if pattern and pattern.match(word)]
+    arguments = parser.parse_intermixed_args([word for word in words[1:] if word not in passed_on])
+    arguments.passed_on = passed_on
 
-    logger.addHandler(logging.StreamHandler())
-    logger.setLevel(logging.INFO)
     try:
-        with disk_errors():
-            arguments.run(arguments)
+        with disk_errors(), printing(getattr(module, "LOWEST", logging.INFO)):
+            module.run(arguments)
     except BuildError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -13,18 +13,20 @@ from typing import TypeVar
 
 from .._declare.options import parse_spec
 from .._declare.requirements import Wanted
-from .._declare.settings import Settings, read_settings
+from .._declare.settings import Settings
+from .._digest import digest
 from .._discover.cuda import choose_cuda
 from .._discover.host import find_host_compiler
 from .._discover.interpreter import choose_tensorflows
 from .._errors import BuildError, disk_errors
 from .._files import write_files
 from .._loader import visible_gpus
-from .._log import logger
 from .._pipeline import Order, build
 from .._run.cache import open_cache, plain_cache
 from .._toolchain import Cuda, HostCompiler, TensorFlow, dotted
+from .options import add_python, settings_of
 
+LOWEST = logging.ERROR
 _T = TypeVar("_T")
 _TRIAL = {
     "trial.cc": b"#include <string>\nstd::string Trial() { return {}; }\n",
@@ -34,11 +36,11 @@ _TRIAL = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It fails only if no build could work."
+    add_python(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    logger.setLevel(logging.ERROR)
-    settings = read_settings(Path.cwd())
+    settings = settings_of(arguments)
     _row("Python", f"{sys.version.split()[0]} at {sys.executable}")
     cache = _check("cache", lambda: open_cache(settings), str)
     host = _check("compiler", lambda: find_host_compiler(settings), _compiler)
@@ -73,14 +75,14 @@ def _row(label: str, text: str) -> None:
 
 def _trial(settings: Settings, cache: Path, source: str) -> bool:
     """Build and load a small library, which shows what no search can."""
-    root = plain_cache(cache) / "doctor"
+    root = plain_cache(cache) / "scripts" / digest("doctor")
     is_cuda = source.endswith(".cu")
 
     def attempt() -> bool:
         write_files({root / source: _TRIAL[source]})
         spec = parse_spec("trial", [source], {"cuda": "required" if is_cuda else "off"})
         there = dataclasses.replace(settings, root=root, force=True)
-        build([Order(spec, root / "trial", root / "trial", root)], there, Wanted(), "trial")
+        build([Order(spec, root)], there, Wanted(), lambda order, libraries: None)
         return True
 
     return bool(_check("CUDA trial" if is_cuda else "trial", attempt, lambda _: "builds and loads"))

@@ -19,7 +19,7 @@ from .._files import MARKER, is_generated
 from .._loader import fits, series
 from .._run.cache import open_cache
 from .._verify.binaries import read_binary
-from .._verify.load_check import devices_by_op, load_in
+from .._verify.load_check import Checker, devices_by_op
 from .wheels import manifest_of, manifests_in, unpacked
 
 
@@ -84,7 +84,7 @@ def _unlisted(library: Path) -> Any:
         tensorflow = choose_tensorflows(settings, Wanted(), open_cache(settings))[0]
         if marker and not fits(entry, tensorflow.version, tensorflow.cxx11_abi):
             raise BuildError(f"it does not fit TensorFlow {tensorflow.version}.")
-        answer = load_in(tensorflow, library.absolute(), cuda_libraries=sonames)
+        answer = Checker(Path.cwd()).load(tensorflow, library.absolute(), cuda_libraries=sonames)
         if "ops" not in answer.values:
             raise BuildError(answer.values.get("error") or f"loading it {answer.result.ending}.")
         entry |= answer.values

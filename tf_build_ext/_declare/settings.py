@@ -33,12 +33,14 @@ class Settings:
     root: Path  # compilers run here, so relative paths start here
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)  # for subprocesses
     pythons: tuple[str, ...] = ()
+    pythons_from: str = "TF_BUILD_EXT_PYTHON"
     activated_prefixes: tuple[Path, ...] = ()
     publish: bool = False
     cache_dir: Path | None = None
     verbose: bool = False
     need_cuda: bool | None = None
     architectures: ArchitectureChoice | None = None
+    launcher: tuple[str, ...] = ()
     cc: tuple[str, ...] = ()
     cxx: tuple[str, ...] = ()
     nvcc: tuple[str, str] | None = None  # the variable that names it, and the program
@@ -75,6 +77,7 @@ def read_settings(root: Path, environ: Mapping[str, str] | None = None) -> Setti
         verbose=bool(_switch(env, "TF_BUILD_EXT_VERBOSE")),
         need_cuda=_switch(env, "TF_NEED_CUDA"),
         architectures=_architectures(env, "TF_CUDA_COMPUTE_CAPABILITIES"),
+        launcher=_program(env, "TF_BUILD_EXT_LAUNCHER"),
         cc=_program(env, "CC"),
         cxx=_program(env, "CXX"),
         nvcc=_nvcc(env),

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+from pathlib import Path
 
 from .._declare.settings import Settings
 from .._digest import digest
@@ -28,6 +29,11 @@ _VERSION_MACROS = {
 
 
 def find_host_compiler(settings: Settings) -> HostCompiler:
+    if settings.launcher and not shutil.which(settings.launcher[0], path=settings.path):
+        raise BuildError(
+            f"TF_BUILD_EXT_LAUNCHER names {settings.launcher[0]}, which was not found.",
+            "Install it, or unset the variable.",
+        )
     return find_msvc(settings) if sys.platform == "win32" else _find_gnu(settings)
 
 
@@ -35,7 +41,9 @@ def _find_gnu(settings: Settings) -> HostCompiler:
     cxx = _resolve("CXX", settings.cxx, settings) if settings.cxx else _default(settings)
     # A C++ driver compiles C too, and then the two cannot disagree.
     cc = _resolve("CC", settings.cc, settings) if settings.cc else cxx
-    predefined = checked([*cxx, "-dM", "-E", "-x", "c++", os.devnull], settings.environ, _REMEDY)
+    predefined = checked(
+        [*cxx, "-v", "-dM", "-E", "-x", "c++", os.devnull], settings.environ, _REMEDY
+    )
     macros = dict(re.findall(r"^#define (\w+) (.*)$", predefined, re.MULTILINE))
     for family, names in _VERSION_MACROS.items():
         if names[0] in macros:
@@ -50,6 +58,7 @@ def _find_gnu(settings: Settings) -> HostCompiler:
                     [signature(program) for program in programs if program],
                     settings.implicit,
                 ),
+                include_dirs=tuple(map(Path, re.findall(r"^ (\S+)$", predefined, re.MULTILINE))),
             )
     raise BuildError(f"{cxx[0]} is neither GCC nor Clang.", _REMEDY)
 

@@ -19,7 +19,6 @@ from .tensorflow import describe_tensorflow
 
 # Where pip, build and uv put the virtual environments that they throw away after a build.
 _THROWAWAY = re.compile(r"[\\/](pip-build-env-|build-env-|builds-v\d+[\\/])")
-_NAME_ONE = "set TF_BUILD_EXT_PYTHON to the python of the environment that has it"
 
 
 class NoTensorFlow(BuildError):
@@ -32,7 +31,7 @@ def choose_tensorflows(settings: Settings, wanted: Wanted, cache: Path) -> list[
         return [_search(settings, wanted, cache)]
     chosen: dict[str, TensorFlow] = {}
     for name in settings.pythons:
-        found = _announce(_named(name, settings, cache), "TF_BUILD_EXT_PYTHON names it")
+        found = _announce(_named(name, settings, cache), f"{settings.pythons_from} names it")
         if chosen.setdefault(series(found.version), found) is not found:
             raise BuildError(
                 f"TF_BUILD_EXT_PYTHON names TensorFlow {series(found.version)} twice.",
@@ -55,12 +54,13 @@ def _search(settings: Settings, wanted: Wanted, cache: Path) -> TensorFlow:
         return _announce(tensorflow, "; ".join([f"it is in {role}", *passed_over]))
     raise NoTensorFlow(
         f"There is no TensorFlow to build against: {'; '.join(passed_over)}.",
-        f'Install one first (pip install "{wanted.request()}"), or {_NAME_ONE}.',
+        f'Install one first (pip install "{wanted.request()}"), or set TF_BUILD_EXT_PYTHON to the '
+        "python of the environment that has it.",
     )
 
 
 def locate(executable: str, environ: Mapping[str, str]) -> Interpreter:
-    answer = _child.ask(executable, environ, "locate", None)
+    answer = _child.Child(executable, environ, "locate").ask()
     if "tag" not in answer.values:
         raise BuildError(
             f"{executable} is not a working Python: {answer.result.describe()}",
@@ -84,15 +84,15 @@ def _named(name: str, settings: Settings, cache: Path) -> TensorFlow:
     executable = _python_in(Path(path)) or shutil.which(path, path=settings.path)
     if executable is None:
         raise BuildError(
-            f"TF_BUILD_EXT_PYTHON names {name}, which is not a program.",
+            f"{settings.pythons_from} names {name}, which is not a program.",
             "Give the absolute path of a python: installers run builds in another folder.",
         )
     # Not resolved: a virtual environment's python is a link to the base one.
     interpreter = locate(os.path.abspath(executable), _without_isolation(settings.environ))
     if interpreter.tensorflow_dir is None:
         raise BuildError(
-            f"TF_BUILD_EXT_PYTHON names {name}, which has no TensorFlow.",
-            f"Install it there, or {_NAME_ONE}.",
+            f"{settings.pythons_from} names {name}, which has no TensorFlow.",
+            "Install it there, or name the python of the environment that has it.",
         )
     return describe_tensorflow(interpreter, cache)
 

@@ -23,7 +23,7 @@ _REMEDY = (
 
 
 def find_msvc(settings: Settings) -> HostCompiler:
-    answer = _child.ask(sys.executable, settings.environ, "msvc", None)
+    answer = _child.Child(sys.executable, settings.environ, "msvc").ask()
     found = answer.values
     if "cl" not in found:
         raise BuildError(found.get("error") or answer.result.describe(), _REMEDY)

@@ -19,11 +19,12 @@ def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
     """Describe the interpreter's TensorFlow. It is asked once for each installation."""
     folder = interpreter.tensorflow_dir
     assert folder is not None
-    files = [folder / "__init__.py", *sorted(folder.glob("libtensorflow_*"))]
+    # 1.15 keeps its libraries in tensorflow_core.
+    files = [folder / "__init__.py", *sorted(folder.parent.glob(f"{folder.name}*/libtensorflow_*"))]
     fingerprint = digest(folder, [signature(file) for file in files])
     script = Path(_child.__file__).with_name("describe.py").read_bytes()
     told = remember(
-        cache / "tensorflow" / f"{digest(folder)}.json",
+        cache / "tensorflow" / digest(folder) / "told.json",
         (fingerprint, script),
         lambda: _ask(interpreter),
     )
@@ -31,7 +32,7 @@ def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
     include_dirs = [Path(flag[2:]) for flag in flags if flag.startswith("-I")]
     macros = [flag[2:].partition("=") for flag in flags if flag.startswith("-D")]
     standards = [flag.partition("=")[2] for flag in flags if flag.lstrip("-").startswith("std=")]
-    cuda_version, capabilities = _cuda_config(include_dirs[0], told["is_cuda_build"])
+    cuda_version, capabilities = _cuda_config(include_dirs[0], told)
     if told["version"].startswith("2.19.") and cuda_version:
         include_dirs.append(HEADERS / "llvm_stand_ins")
     include_dirs += find_shared_headers(include_dirs[0], Path(interpreter.prefix))
@@ -56,7 +57,7 @@ def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
 
 
 def _ask(interpreter: Interpreter) -> dict[str, Any]:
-    answer = _child.ask_tensorflow(interpreter.executable, interpreter.environ, "describe", {})
+    answer = _child.Child(interpreter.executable, interpreter.environ, "describe").ask_tensorflow()
     if "imported" not in answer.values:
         raise BuildError(
             f"The TensorFlow in {interpreter.tensorflow_dir} cannot be imported: "
@@ -67,13 +68,15 @@ def _ask(interpreter: Interpreter) -> dict[str, Any]:
 
 
 def _cuda_config(
-    include_dir: Path, is_cuda_build: bool
+    include_dir: Path, told: dict[str, Any]
 ) -> tuple[tuple[int, int] | None, tuple[int, ...]]:
-    """Read the CUDA version and capabilities from the header: get_build_info() may lack them."""
+    """Return the CUDA version and capabilities. New TensorFlows have them only in a header."""
     header = include_dir / "third_party/gpus/cuda/cuda_config.h"
-    text = header.read_text("utf-8") if is_cuda_build and header.is_file() else ""
-    version = re.search(r'#define TF_CUDA_VERSION "(\d+)\.?(\d*)', text)
-    if version is None:
+    text = header.read_text("utf-8") if header.is_file() else ""
+    version = re.search(r'#define TF_CUDA_VERSION "(\d+)\.?(\d*)', text) or re.match(
+        r"(\d+)\.(\d+)", told["cuda_version"]
+    )
+    if version is None or not told["is_cuda_build"]:
         return None, ()
     listed = "".join(re.findall(r"#define TF_CUDA_COMPUTE_CAPABILITIES(.*)", text))
     return (int(version[1]), int(version[2] or 0)), tuple(map(int, re.findall(r"\d+", listed)))

@@ -20,7 +20,7 @@ from .._process import capture
 from .._toolchain import CudaLibrary, Interpreter, Toolkit
 
 USUAL_FOLDERS = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda")
-_LIBRARIES = (
+LIBRARIES = (
     *("cublas", "cublasLt", "cuda", "cudnn", "cufft", "cufftw", "cufile", "cupti", "curand"),
     *("cusolver", "cusolverMg", "cusparse", "cusparseLt", "nccl", "nvjpeg", "nvrtc"),
 )
@@ -119,7 +119,7 @@ def find_library(name: str, toolkit: Toolkit, interpreter: Interpreter) -> CudaL
         for folder in folders:
             if path := _library_in(folder / "lib", name):
                 return CudaLibrary(path, folder / "include")
-    if name not in _LIBRARIES and (meant := difflib.get_close_matches(name, _LIBRARIES, 1, 0.75)):
+    if name not in LIBRARIES and (meant := difflib.get_close_matches(name, LIBRARIES, 1, 0.75)):
         raise BuildError(f"CUDA has no library {name!r}.", suggest(name, meant))
     wheel = f"nvidia-{name}-cu12" if major == 12 else f"cuda-toolkit[{name}]=={major}.*"
     raise Unfit(f"has no lib{name}", f'Install lib{name}: pip install "{wheel}"')

@@ -18,7 +18,7 @@ from .._loader import series
 if TYPE_CHECKING:
     from .._verify.library import Verified
 
-PACKAGE_FILES = ("__init__.py", "manifest.json")
+PACKAGE_FILES = ("__init__.py", "__init__.pyi", "manifest.json")
 
 
 def main_library(stem: Path) -> Path:

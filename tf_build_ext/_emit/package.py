@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from .. import _loader
 from .._errors import BuildError
 from .._files import MARKER, is_generated, leftovers, write_files
 from .._verify.library import Verified
-from .layout import PACKAGE_FILES, generated_files
+from .layout import PACKAGE_FILES, generated_files, library_name
+from .manifest import render_manifest
 
 
-def emit(stem: Path, libraries: Mapping[str, Verified], manifest: bytes, *, in_place: bool) -> None:
+def emit(
+    stem: Path, built: Sequence[Verified], distribution: str, *, publish: bool, in_place: bool
+) -> None:
     """Replace what an earlier build put at `stem`."""
+    libraries = {library_name(each, built): each for each in built}
     files = {stem.with_name(file): each.path.read_bytes() for file, each in libraries.items()}
     for path in files:
         if in_place and path.exists() and not is_generated(path):
@@ -21,7 +25,8 @@ def emit(stem: Path, libraries: Mapping[str, Verified], manifest: bytes, *, in_p
                 f"The build would replace {path}, which tf-build-ext did not write.",
                 "Move or delete that file.",
             )
-    files[stem / "manifest.json"] = manifest
+    files[stem / "manifest.json"] = render_manifest(libraries, distribution, publish)
+    files[stem / "__init__.pyi"] = built[0].contents["stub"].encode()
     files[stem / "__init__.py"] = Path(_loader.__file__).read_bytes()
     if in_place:
         files |= _ignore(stem, [*PACKAGE_FILES, "__pycache__/"])

@@ -24,8 +24,7 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *(settings.cxxflags if is_cxx else settings.cflags),
         *(word for word in target.spec.extra_compile_args if _suits(word, is_cxx)),
     ]
-    command = (
-        *(target.host.cxx if is_cxx else target.host.cc),
+    flags = (
         *([f"-std={target.tensorflow.standard}"] if is_cxx else []),
         *(["-O0", "-g"] if settings.debug else ["-O2"]),
         *("-fPIC", "-pthread", "-Wall"),
@@ -36,9 +35,12 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *(f"-isystem{each}" for each in toolkit_dirs),
         *prefix_map_flags(target, settings, folder),
         *at_least(target.tensorflow.standard, given),
-        *("-x", source.language, "-c", as_operand(source.path)),
     )
-    return source_step(source, command, target, settings.root, folder)
+    compiler = target.host.cxx if is_cxx else target.host.cc
+    # Only where it is needed, because distcc keeps a command with -x to itself.
+    language = ["-x", "c"] if not is_cxx and compiler == target.host.cxx else []
+    operands = [*language, "-c", as_operand(source.path)]
+    return source_step(source, (compiler, flags, operands), target, settings.root, folder)
 
 
 def as_operand(path: str) -> str:

@@ -14,7 +14,7 @@ from .preprocessor import machine_folders, macro_flags, system_include_dirs
 from .standard import at_least
 from .steps import LibraryPlan, Step, link_step, object_path
 
-_COMMON = ("/nologo", "/c", "/MD", "/Brepro")
+_COMMON = ("/nologo", "/MD", "/Brepro")
 # TensorFlow's headers need these.
 _CXX = ("/EHsc", "/Zc:preprocessor", "/Zc:__cplusplus", "/bigobj")
 _MACROS = ("-D_USE_MATH_DEFINES", "-DNOGDI", "-DNOMINMAX")
@@ -29,8 +29,7 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *(settings.cxxflags if is_cxx else settings.cflags),
         *(w for w in target.spec.extra_compile_args if is_cxx or not re.match(r".std:c\+", w)),
     ]
-    command = (
-        *target.host.cxx,
+    flags = (
         *_COMMON,
         *([f"/std:{target.tensorflow.standard}", *_CXX] if is_cxx else []),
         *(["/Od", "/Z7"] if settings.debug else ["/O2"]),
@@ -41,8 +40,8 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *(word for each in system for word in ("/external:I", str(each))),
         *(f"/d1trimfile:{each}\\" for each in machine_folders(target, settings, folder)),
         *at_least(target.tensorflow.standard, given),
-        f"/Tp{source.path}" if is_cxx else f"/Tc{source.path}",
     )
+    command = (*target.host.cxx, "/c", *flags, f"/T{'p' if is_cxx else 'c'}{source.path}")
     output = object_path(folder, source.name, command, target).with_suffix(".obj")
     return Step(
         f"compiling {source.path}",
@@ -51,12 +50,14 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         inputs=tuple(settings.root / path for path in (source.path, *target.spec.depends)),
         depfile=output.with_suffix(".d"),
         header_prefix=msvc.header_prefix,
+        source=source,
+        flags=flags,
         target=target,
     )
 
 
 def marker_step(target: Target, settings: Settings, folder: Path) -> Step:
-    text, command = marker_source(target), (*target.host.cxx, *_COMMON)
+    text, command = marker_source(target), (*target.host.cxx, "/c", *_COMMON)
     output = object_path(folder, "marker", (*command, text), target).with_suffix(".obj")
     source = output.with_suffix(".c")
     return Step(

@@ -47,8 +47,9 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         forced = ["-include", str(_reach(HEADERS, "nvcc_with_clang.h", folder, links))]
         # clang gets Eigen's code from nvcc as if it were the user's. nvcc reports the user's own.
         forced += _for_host(["-Wno-deprecated-declarations"])
-    command = (
-        *_driver(target.cuda, folder, links),
+    nvcc, *driver = _driver(target.cuda, folder, links)
+    flags = (
+        *driver,
         f"-std={target.tensorflow.standard}",
         *(["-g", "-G"] if settings.debug else ["-O2"]),
         "--expt-relaxed-constexpr",
@@ -59,9 +60,10 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *_for_host(at_least(target.tensorflow.standard, settings.cppflags)),
         *forced,
         *at_least(target.tensorflow.standard, [*settings.cudaflags, *target.spec.extra_nvcc_args]),
-        *("-x", "cu", "-c", operand),
+        *("-x", "cu"),
     )
-    step = source_step(source, command, target, settings.root, folder, target.cuda.fingerprint)
+    parts = ([nvcc], flags, ["-c", operand])
+    step = source_step(source, parts, target, settings.root, folder, target.cuda.fingerprint)
     return dataclasses.replace(
         step,
         description=f"{step.description} with nvcc",

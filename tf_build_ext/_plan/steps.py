@@ -27,6 +27,8 @@ class Step:
     memory: int = GIGABYTE  # a file with TensorFlow's headers takes 0.7 GB to compile
     files: Mapping[Path, str] = field(default_factory=dict)  # to write first
     links: Mapping[Path, Path] = field(default_factory=dict)  # symbolic links to make first
+    source: Source | None = None  # set for a compile
+    flags: tuple[str, ...] = ()  # of a compile, without its program and its files
     target: Target | None = field(default=None, compare=False, repr=False)  # to explain a failure
 
 
@@ -52,9 +54,15 @@ def object_path(
 
 
 def source_step(
-    source: Source, command: Sequence[str], target: Target, root: Path, folder: Path, tool: str = ""
+    source: Source,
+    parts: tuple[Sequence[str], Sequence[str], Sequence[str]],
+    target: Target,
+    root: Path,
+    folder: Path,
+    tool: str = "",
 ) -> Step:
-    """Complete a compiler's command with its output and its list of headers."""
+    """Complete a compiler, its flags and its input with an output and a list of headers."""
+    command = [word for part in parts for word in part]
     output = object_path(folder, source.name, command, target, tool)
     depfile = output.with_suffix(".d")
     return Step(
@@ -63,6 +71,8 @@ def source_step(
         output,
         inputs=tuple(root / path for path in (source.path, *target.spec.depends)),
         depfile=depfile,
+        source=source,
+        flags=tuple(parts[1]),
         target=target,
     )
 

@@ -22,6 +22,17 @@ from .._plan.nvcc import is_plain
 from .._plan.steps import GIGABYTE
 
 SIZE_LIMIT = 4 * GIGABYTE
+# The cache's folders. Each holds entries that are named by a digest, and deleted whole.
+KINDS = {
+    "builds": "objects and libraries",
+    "headers": "precompiled headers",
+    "loaded": "modules of load and load_inline",
+    "inline": "sources of load_inline",
+    "compat": "headers of compat=True",
+    "projects": "setuptools' files of read-only projects",
+    "scripts": "folders of doctor, flags and dry runs",
+    "tensorflow": "descriptions of TensorFlows",
+}
 
 
 def open_cache(settings: Settings) -> Path:
@@ -98,8 +109,10 @@ def held(lock: filelock.BaseFileLock) -> Iterator[None]:
 def trim(cache: Path, limit: int = SIZE_LIMIT) -> None:
     """Delete the least recently used entries beyond the limit, except those in use."""
     total = 0
-    for entry in sorted(_entries(cache), key=_last_use, reverse=True):
-        total += _size(entry)
+    for entry in sorted(
+        (each for kind in KINDS for each in entries(cache, kind)), key=_last_use, reverse=True
+    ):
+        total += size_of(entry)
         if total > limit:
             _remove_unless_in_use(entry)
 
@@ -111,8 +124,14 @@ def _remove_unless_in_use(entry: Path) -> None:
             shutil.rmtree(entry, ignore_errors=True)
 
 
-def _entries(cache: Path) -> Iterator[Path]:
-    return cache.glob("builds/" + "[0-9a-f]" * 16)
+def entries(cache: Path, kind: str) -> Iterator[Path]:
+    return cache.glob(f"{kind}/" + "[0-9a-f]" * 16)
+
+
+def note_use(entry: Path) -> None:
+    """Put an entry last in line to be deleted."""
+    with contextlib.suppress(FileNotFoundError):
+        os.utime(entry)
 
 
 def _last_use(entry: Path) -> float:
@@ -122,7 +141,7 @@ def _last_use(entry: Path) -> float:
         return 0
 
 
-def _size(entry: Path) -> int:
+def size_of(entry: Path) -> int:
     size = 0
     for folder, _, names in os.walk(entry):
         for name in names:

@@ -27,7 +27,7 @@ def stale_steps(steps: Sequence[Step], root: Path) -> list[Step]:
     sign = functools.cache(signature)
     stale: dict[Path, Step] = {}
     for step in steps:
-        if not stale.keys().isdisjoint(step.inputs) or not _is_fresh(step, root, sign):
+        if not stale.keys().isdisjoint(step.inputs) or not is_fresh(step, root, sign):
             stale[step.output] = step
     return list(stale.values())
 
@@ -51,7 +51,7 @@ def record(step: Step, root: Path, folder: Path, started_ns: int) -> None:
         _stamp(step).write_text(_state(step, files, sign), "ascii")
 
 
-def _is_fresh(step: Step, root: Path, sign: _Signer) -> bool:
+def is_fresh(step: Step, root: Path, sign: _Signer = signature) -> bool:
     try:
         return _stamp(step).read_bytes() == _state(step, _files(step, root), sign).encode()
     except (OSError, ValueError):  # a damaged depfile may hold any bytes
@@ -63,8 +63,9 @@ def _stamp(step: Step) -> Path:
 
 
 def _state(step: Step, files: Sequence[str], sign: _Signer) -> str:
-    # A crash or a bad disk can change a file and leave its signature.
-    content = zlib.crc32(step.output.read_bytes())
+    # A crash or a bad disk can change a file and leave its signature. A precompiled header is too
+    # large to read each time, and the compiler notices its damage.
+    content = None if step.output.suffix == ".gch" else zlib.crc32(step.output.read_bytes())
     return digest(step.command, list(step.files.values()), content, [sign(path) for path in files])
 
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent import futures
+from pathlib import Path
 
+from .. import _log
 from .._plan.steps import Step
 from .._process import Result
 
@@ -20,6 +23,7 @@ def run_steps(
     waiting = list(steps)
     unmade = {step.output for step in steps}
     running: dict[futures.Future[Result], Step] = {}
+    began: dict[Path, float] = {}
     cancel = threading.Event()
     with futures.ThreadPoolExecutor(jobs) as pool:
         try:
@@ -28,7 +32,8 @@ def run_steps(
                 for step in ready[: jobs - len(running)]:
                     waiting.remove(step)
                     running[pool.submit(perform, step, cancel)] = step
-                # With a limit, because on Windows Ctrl-C does not end an endless wait.
+                    began[step.output] = time.monotonic()
+                _show(running.values(), began)
                 for future in futures.wait(running, 1, futures.FIRST_COMPLETED).done:
                     step, result = running.pop(future), future.result()
                     report(step, result)
@@ -37,3 +42,9 @@ def run_steps(
                         waiting.clear()
         finally:
             cancel.set()
+
+
+def _show(running: Iterable[Step], began: Mapping[Path, float]) -> None:
+    now = time.monotonic()
+    parts = (f"{step.description} ({now - began[step.output]:.0f} s)" for step in running)
+    _log.logger.log(_log.STATUS, "%s", ", ".join(parts))

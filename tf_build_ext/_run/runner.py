@@ -3,40 +3,58 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import logging
 import math
 import os
 import signal
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .. import _log
 from .._declare.settings import Settings
 from .._discover.machine import affordable_jobs
 from .._files import write_files
+from .._plan.launcher import launched, launcher_defaults
 from .._plan.steps import Step
-from .._process import Result, capture, join
+from .._process import Process, Result, join
 from . import freshness
+
+if TYPE_CHECKING:
+    from .precompiled import Precompiler
 
 
 class Runner:
     """Runs steps in one locked folder."""
 
-    def __init__(self, folder: Path, settings: Settings) -> None:
+    def __init__(self, folder: Path, settings: Settings, cache: Path | None = None) -> None:
+        """With a `cache`, it precompiles headers there."""
         self.folder = folder
+        self.cache = cache
         self.settings = settings
         self.made: set[Path] = set()
 
-    def run(self, steps: Iterable[Step], *, quiet: bool = False) -> None:
-        """Run those that are out of date. With `quiet`, the compilers' output is not shown."""
+    def run(
+        self,
+        steps: Iterable[Step],
+        *,
+        quiet: bool = False,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Run those that are out of date, having called `meanwhile` if there are any.
+
+        With `quiet`, the compilers' output is not shown.
+        """
         unique = {step.output: step for step in steps}
         for step in unique.values():
-            _prepare(step)
+            prepare(step)
             if self.settings.force and step.output not in self.made:
                 freshness.forget(step)
         if stale := freshness.stale_steps(list(unique.values()), self.settings.root):
+            meanwhile()
             self._run(stale, quiet)
 
     def _run(self, steps: Sequence[Step], quiet: bool) -> None:
@@ -53,7 +71,7 @@ class Runner:
                 raise KeyboardInterrupt
             ended.append((step, result))
             shown = join(result.command) if self.settings.verbose else step.description
-            _log.logger.info("[%d/%d] %s", len(ended), len(steps), shown)
+            _log.logger.log(_log.PROGRESS, "[%d/%d] %s", len(ended), len(steps), shown)
             level = logging.DEBUG if quiet else logging.WARNING
             if result.ok:
                 freshness.record(step, self.settings.root, self.folder, started)
@@ -64,28 +82,43 @@ class Runner:
                 _log.logger.log(level, "%s", result.output.rstrip())
 
         jobs = self.settings.jobs or affordable_jobs(max(step.memory for step in steps))
-        run_steps(steps, jobs, self._perform, report)
+        perform = functools.partial(self._perform, self._precompiler(steps, jobs))
+        run_steps(steps, jobs, perform, report)
         for step, result in ended:
             if not result.ok:
                 from .._explain.steps import explain_step
 
                 raise explain_step(step, result, self.settings, shown=not quiet)
 
-    def _perform(self, step: Step, cancel: threading.Event) -> Result:
+    def _precompiler(self, steps: Sequence[Step], jobs: int) -> Precompiler | None:
+        # A launcher could not cache or send such a compile, and a published one has to repeat.
+        if self.cache is None or self.settings.launcher or self.settings.publish:
+            return None
+        from .precompiled import Precompiler
+
+        return Precompiler(steps, jobs, self.settings.root, self.folder, self.cache)
+
+    def _perform(
+        self, precompiler: Precompiler | None, step: Step, cancel: threading.Event
+    ) -> Result:
+        settings = self.settings
         # nvcc pastes TMPDIR into shell commands, so it has to be a plain path.
-        environ = {**self.settings.environ, "TMPDIR": str(self.folder / "tmp")}
-        result = capture(
-            step.command,
-            environ,
-            math.inf,
-            doing=step.description,
-            cwd=self.settings.root,
-            cancel=cancel,
-        )
+        environ = {
+            **launcher_defaults(settings),
+            **settings.environ,
+            "TMPDIR": f"{self.folder}/tmp",
+        }
+
+        def execute(command: Sequence[str], doing: str) -> Result:
+            return Process(command, environ, settings.root).finish(math.inf, doing, cancel)
+
+        result = precompiler.compile(step, execute) if precompiler else None
+        result = result or execute(launched(step, settings), step.description)
         return _without_headers(step, result) if step.header_prefix else result
 
 
-def _prepare(step: Step) -> None:
+def prepare(step: Step) -> None:
+    """Make the folder, files and links that a step's command expects."""
     step.output.parent.mkdir(parents=True, exist_ok=True)
     write_files({path: os.fsencode(text) for path, text in step.files.items()})
     for link, destination in step.links.items():

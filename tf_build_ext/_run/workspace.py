@@ -8,17 +8,16 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._digest import digest
-from .cache import held, lock_of, plain_cache
+from .cache import held, lock_of
 
 
 @contextlib.contextmanager
-def open_workspace(cache: Path, project: Path) -> Iterator[Path]:
-    """Lock the project's build folder and yield it.
+def open_workspace(cache: Path, key: str) -> Iterator[Path]:
+    """Lock a build folder and yield it.
 
     It is in the cache, not in setuptools' build_temp, which editable installs throw away.
     """
-    entry = plain_cache(cache).resolve() / "builds" / digest(project)
+    entry = cache.resolve() / "builds" / key
     with held(lock_of(entry)):
         busy = entry / "busy"
         folders = sorted(entry.glob("work-*"))

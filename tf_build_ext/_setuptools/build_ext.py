@@ -24,6 +24,7 @@ class TFBuildExt(Builder):
     def run(self) -> None:
         self._tf_start()
         super().run()
+        self._tf_end()
 
     def build_extension(self, ext: Extension) -> None:
         # An override that names its base class would hand ours to setuptools' own compiler.
@@ -40,7 +41,7 @@ class TFBuildExt(Builder):
 
     def _tf_outputs(self) -> Iterator[tuple[str, str]]:
         for ext in self._tf_extensions():
-            stem, source_stem = self._tf_stems(ext)
+            stem, source_stem = self._tf_stems(self.get_ext_fullname(ext.name))
             expected = [main_library(stem), *(stem / name for name in PACKAGE_FILES)]
             for path in generated_files(stem) or ([] if ext.optional else expected):
                 yield str(path), str(source_stem.parent / path.relative_to(stem.parent))

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import os
-import sys
-import sysconfig
+import functools
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -16,14 +14,18 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 from .. import _log
-from .._declare.settings import read_settings
+from .._declare.settings import Settings, read_settings
 from .._declare.spec import Spec
-from .._errors import BuildError
+from .._emit.layout import check_free
+from .._errors import BuildError, disk_errors
+from .editors import ordinary_commands
 from .extension import TFExtension, spec_of
 from .project import wanted_by
+from .specs import with_command_options
 
 if TYPE_CHECKING:
     from .._pipeline import Order
+    from .._verify.library import Verified
     from .._verify.load_check import Contents
 
 
@@ -34,8 +36,19 @@ class Builder(build_ext):
         self._tf_in_place = bool(self.inplace)  # setuptools clears it during the build
         self._tf_built: set[Spec] = set()
         self._tf_contents: dict[str, Contents] = {}
+        self._tf_commands: dict[str, list[str]] = {}  # by source
         self._tf_failure: BuildError | None = None
         self._tf_lock = threading.Lock()  # -j calls build_extension from several threads
+
+    def _tf_end(self) -> None:
+        if not self._tf_commands:
+            return
+        from .._emit.compile_commands import write_compile_commands
+
+        for each in self.extensions:
+            if not isinstance(each, TFExtension):
+                self._tf_commands.update(ordinary_commands(each, self.include_dirs))
+        write_compile_commands(Path.cwd(), self._tf_commands)
 
     def build_extension(self, ext: Extension) -> None:
         if not isinstance(ext, TFExtension):
@@ -48,7 +61,8 @@ class Builder(build_ext):
                 if ext.optional:
                     from .._emit.package import remove
 
-                    remove(self._tf_stems(ext)[0])  # a wheel must not get an outdated one
+                    # A wheel must not get an outdated one.
+                    remove(self._tf_stems(self.get_ext_fullname(ext.name))[0])
                 elif self.editable_mode:  # where older setuptools prints any exception's traceback
                     raise SystemExit(f"error: {error}") from None
                 raise CompileError(str(error)) from None
@@ -84,19 +98,32 @@ class Builder(build_ext):
         settings = dataclasses.replace(
             settings, debug=bool(self.debug), force=bool(self.force), jobs=jobs or settings.jobs
         )
+        wanted = wanted_by(self.distribution)
         try:
-            project = wanted_by(self.distribution), self.distribution.get_name()
-            self._tf_contents |= build(orders, settings, *project, self._tf_contents)
+            deliver = functools.partial(self._tf_deliver, settings)
+            build(orders, settings, wanted, deliver, self._tf_contents)
         except BuildError as error:
             self._tf_failure = None if ext.optional else error
             raise
-        self._tf_built.update(order.spec for order in orders)
+
+    def _tf_deliver(self, settings: Settings, order: Order, libraries: list[Verified]) -> None:
+        from .._emit.compile_commands import commands_of
+        from .._emit.package import emit
+
+        stem, source_stem = (each.absolute() for each in self._tf_stems(order.spec.name))
+        project = self.distribution.get_name()
+        emit(stem, libraries, project, publish=settings.publish, in_place=False)
+        if self._tf_in_place:
+            emit(source_stem, libraries, project, publish=settings.publish, in_place=True)
+            self._tf_commands.update(commands_of(libraries[0].target, settings))
+        self._tf_built.add(order.spec)
+        self._tf_contents[order.spec.name] = libraries[0].contents
 
     def _tf_order(self, ext: TFExtension) -> Order:
         from .._pipeline import Order
 
         spec = self._tf_spec(ext)
-        stem, source_stem = self._tf_stems(ext)
+        stem, source_stem = self._tf_stems(spec.name)
         if sum(self.get_ext_fullname(each.name) == spec.name for each in self.extensions) > 1:
             raise BuildError(f"Two extensions are named {spec.name}.", "Rename one of them.")
         package = spec.name.rpartition(".")[0]
@@ -109,39 +136,19 @@ class Builder(build_ext):
         # Libraries that ship with the package are beside a wheel's once build_py has copied them.
         packaged_too = self.distribution.have_run.get("build_py") and not self._tf_in_place
         home = (stem if packaged_too else source_stem).absolute().parent
-        return Order(spec, stem.absolute(), source_stem.absolute(), home, self._tf_in_place)
+        with disk_errors():
+            check_free(spec.name, source_stem.absolute(), in_place=self._tf_in_place)
+        return Order(spec, home, travels=not self._tf_in_place)
 
     def _tf_spec(self, ext: TFExtension) -> Spec:
-        """Add the command's own options, such as -I, -D and the libraries of build_clib."""
-        spec = spec_of(ext, self.get_ext_fullname(ext.name))
-        # setuptools adds these for Python's headers. They differ in each build environment.
-        pythons = {sysconfig.get_path("include"), sysconfig.get_path("platinclude")}
-        pythons |= {os.path.join(sys.exec_prefix, "include"), sysconfig.get_config_var("LIBDIR")}
-        for prefix in (sys.exec_prefix, sys.base_exec_prefix):  # on Windows
-            pythons |= {prefix, *(os.path.join(prefix, each) for each in ("libs", "PCbuild"))}
-            pythons.add(os.path.join(prefix, "PCbuild", "amd64"))
-        options: Any = self
-
-        def own(folders: list[str] | None) -> tuple[str, ...]:
-            return tuple(folder for folder in folders or () if folder not in pythons)
-
-        return dataclasses.replace(
-            spec,
-            include_dirs=spec.include_dirs + own(options.include_dirs),
-            define_macros=(*(options.define or ()), *spec.define_macros),
-            undef_macros=(*(options.undef or ()), *spec.undef_macros),
-            library_dirs=spec.library_dirs + own(options.library_dirs),
-            libraries=(*spec.libraries, *(options.libraries or ())),
-            runtime_library_dirs=(*spec.runtime_library_dirs, *(options.rpath or ())),
-            extra_objects=(*spec.extra_objects, *(options.link_objects or ())),
-        )
+        return with_command_options(spec_of(ext, self.get_ext_fullname(ext.name)), self)
 
     def _tf_extensions(self) -> list[TFExtension]:
         return [each for each in self.extensions if isinstance(each, TFExtension)]
 
-    def _tf_stems(self, ext: TFExtension) -> tuple[Path, Path]:
+    def _tf_stems(self, full_name: str) -> tuple[Path, Path]:
         """Return the generated package's place in the build folder and in the source tree."""
-        *package, name = self.get_ext_fullname(ext.name).split(".")
+        *package, name = full_name.split(".")
         build_py: Any = self.get_finalized_command("build_py")
         source = build_py.get_package_dir(".".join(package))
         return Path(self.build_lib, *package, name), Path(source, name)

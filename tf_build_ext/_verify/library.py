@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from .._errors import BuildError
 from .._files import remember, signature
 from .._toolchain import Target, TensorFlow
-from .load_check import Contents, check_load, inherited_search_path
+from .load_check import Checker, Contents, inherited_search_path
 
 if TYPE_CHECKING:
     from .symbols import Imports
 
-_REVISION = 3  # of the stored results: raise it when a check changes
+_REVISION = 4  # of the stored results: raise it when a check changes
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def imports_of(library: Path, target: Target) -> Imports:
     return imports
 
 
-def verify(library: Path, target: Target, home: Path, root: Path) -> Verified:
+def verify(library: Path, target: Target, home: Path, checker: Checker) -> Verified:
     """Check a library that will be installed in the folder `home`."""
     imports = imports_of(library, target)
     _refuse_stubs(imports["cuda_stubs"], target)
@@ -61,7 +61,7 @@ def verify(library: Path, target: Target, home: Path, root: Path) -> Verified:
         contents: Contents = remember(
             library.with_name(f"contents-{tensorflow.version}.json"),
             (_key(library, there), list(filter(None, found))),
-            lambda: check_load(library, there, sonames, folders, root),
+            lambda: checker.check(library, there, sonames, folders),
         )
         return contents
 

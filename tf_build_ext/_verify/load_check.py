@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
-from .. import _child, _loader
+from .. import _loader
+from .._child import Answer, Child
 from .._toolchain import Target, TensorFlow
 
 TIME_LIMIT = 300
@@ -17,6 +19,8 @@ _SEARCH_PATH = {"linux": "LD_LIBRARY_PATH", "darwin": "DYLD_LIBRARY_PATH", "win3
 class Contents(TypedDict):
     ops: list[str]
     kernels: list[dict[str, Any]]
+    lists_kernels: bool  # TensorFlow 1.9 and earlier cannot
+    stub: str  # the text of __init__.pyi
     unknown_ops: list[str]  # that its kernels name, and neither it nor TensorFlow registers
 
 
@@ -27,37 +31,65 @@ def devices_by_op(contents: Contents) -> dict[str, list[str]]:
     }
 
 
-def check_load(
-    library: Path, target: Target, cuda_sonames: Sequence[str], folders: Sequence[str], root: Path
-) -> Contents:
-    """Return what the library registers. `folders` are where its dependencies will be."""
-    cuda_files = [each.path for each in target.cuda.libraries] if target.cuda else []
-    answer = load_in(
-        target.tensorflow,
-        library,
-        folders,
-        cuda_libraries=cuda_sonames,
-        cuda_library_dirs=[str(folder) for folder in cuda_library_dirs(target)],
-        # They stand for the driver, so that the check needs no GPU.
-        driver_stubs=[str(path) for path in cuda_files if path.parent.name == "stubs"],
-        python_module=target.spec.name if target.spec.pybind11 else None,
-    )
-    if "ops" in answer.values:
-        return cast(Contents, {key: answer.values[key] for key in Contents.__annotations__})
-    from .._explain.loading import explain_load
+class Checker(contextlib.AbstractContextManager["Checker"]):
+    """Loads libraries, each in a process of its own."""
 
-    raise explain_load(answer, library, target, root)
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._ready: Child | None = None
+
+    def __exit__(self, *details: object) -> None:
+        if self._ready:
+            self._ready.dismiss()
+        self._ready = None
+
+    def warm_up(self, tensorflow: TensorFlow) -> None:
+        """Import TensorFlow for the next check while the compilers run."""
+        self.__exit__()
+        self._ready = Child(tensorflow.interpreter.executable, _environ(tensorflow, ()), "load")
+
+    def check(
+        self, library: Path, target: Target, cuda_sonames: Sequence[str], folders: Sequence[str]
+    ) -> Contents:
+        """Return what the library registers. `folders` are where its dependencies will be."""
+        cuda_files = [each.path for each in target.cuda.libraries] if target.cuda else []
+        answer = self.load(
+            target.tensorflow,
+            library,
+            folders,
+            cuda_libraries=cuda_sonames,
+            cuda_library_dirs=[str(folder) for folder in cuda_library_dirs(target)],
+            # They stand for the driver, so that the check needs no GPU.
+            driver_stubs=[str(path) for path in cuda_files if path.parent.name == "stubs"],
+            python_module=target.spec.name if target.spec.pybind11 else None,
+        )
+        if "ops" not in answer.values:
+            from .._explain.loading import explain_load
+
+            raise explain_load(answer, library, target, self._root)
+        from .stub import render_stub
+
+        found = answer.values
+        found["stub"] = render_stub(found["definitions"], found["wrappers"], target.spec.pybind11)
+        return cast(Contents, {key: found[key] for key in Contents.__annotations__})
+
+    def load(
+        self, tensorflow: TensorFlow, library: Path, folders: Sequence[str] = (), **more: object
+    ) -> Answer:
+        """`more` are further keys for _child/load.py."""
+        wanted = tensorflow.interpreter.executable, _environ(tensorflow, folders)
+        if self._ready and (self._ready.python, self._ready.environ) == wanted:
+            child, self._ready = self._ready, None
+        else:
+            child = Child(*wanted, "load")
+        request = {"library": str(library), "loader": _loader.__file__, **more}
+        return child.ask_tensorflow(request, TIME_LIMIT)
 
 
-def load_in(
-    tensorflow: TensorFlow, library: Path, folders: Sequence[str] = (), **more: object
-) -> _child.Answer:
-    """Load a library in a subprocess. `more` are further keys for _child/load.py."""
-    interpreter = tensorflow.interpreter
-    search_path = os.pathsep.join([*inherited_search_path(tensorflow), *folders])
-    environ = {**interpreter.environ, _SEARCH_PATH[tensorflow.system]: search_path}
-    request = {"library": str(library), "loader": _loader.__file__, **more}
-    return _child.ask_tensorflow(interpreter.executable, environ, "load", request, TIME_LIMIT)
+def _environ(tensorflow: TensorFlow, folders: Sequence[str]) -> dict[str, str]:
+    search_path = [*inherited_search_path(tensorflow), *filter(os.path.isdir, folders)]
+    variable = _SEARCH_PATH[tensorflow.system]
+    return {**tensorflow.interpreter.environ, variable: os.pathsep.join(search_path)}
 
 
 def inherited_search_path(tensorflow: TensorFlow) -> list[str]:

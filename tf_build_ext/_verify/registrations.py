@@ -29,10 +29,11 @@ def _report(name: str, contents: Contents, declared: set[str], served: set[str])
     """Warn of what can be meant, but more often is a slip."""
     devices = devices_by_op(contents)
     listed = ", ".join(f"{op} ({', '.join(on) or 'no kernel'})" for op, on in devices.items())
+    listed = listed if contents["lists_kernels"] else ", ".join(devices)
     _log.info(f"{name} loads, with {listed or 'no ops'}")
     if not devices:
         _log.notice(f"warning: {name} registers no op. Is the source with REGISTER_OP listed?")
-    for op in (op for op in devices if op not in served):
+    for op in (op for op in devices if op not in served and contents["lists_kernels"]):
         _log.notice(
             f"warning: the op {op} of {name} has no kernel. Is the source with its "
             "REGISTER_KERNEL_BUILDER listed, and compiled in this build?"

@@ -2,13 +2,16 @@
 #define EIGEN_USE_GPU
 #endif
 
-#include "zero_out.h"
-
+// Headers that come before any code are precompiled, which makes rebuilds several times faster.
 #include <algorithm>
 
 #include "tensorflow/core/framework/common_shape_fns.h"
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/op_kernel.h"
+
+#if GOOGLE_CUDA
+#include "zero_out.h"
+#endif
 
 namespace zero_out {
 namespace tf = tensorflow;

@@ -1,10 +1,9 @@
 // What the op and its CUDA kernel share. No TensorFlow header, so nvcc takes seconds.
 #pragma once
 
-#include <cstdint>
-
-#if GOOGLE_CUDA
 #include <cuda_runtime_api.h>
+
+#include <cstdint>
 
 namespace zero_out {
 
@@ -19,4 +18,3 @@ template <typename T>
 cudaError_t Launch(cudaStream_t stream, const T* input, T* output, int64_t size);
 
 }  // namespace zero_out
-#endif

@@ -1,0 +1,93 @@
+"""tf-build-ext build"""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import keyword
+import os
+import re
+from pathlib import Path
+
+from .. import _log
+from .._declare.options import PARSERS, parse_spec
+from .._declare.requirements import Wanted
+from .._declare.spec import HEADER_SUFFIXES, SUFFIXES, Spec
+from .._discover.toolkits import LIBRARIES
+from .._errors import BuildError
+from .._files import write_files
+from .._pipeline import Order, build, rehearse
+from .._process import join
+from .._verify.library import Verified
+from .options import add_python, add_source_options, for_one_tensorflow, settings_of
+
+# Flags from a g++ line that need no -X before them.
+PASSED_ON = re.compile(r"-(O|W|f|m|-?std=|pthread$|shared$)")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Flags that start with -O, -W, -f, -m or -std= go to the host compiler."
+    add = parser.add_argument
+    add("sources", nargs="+", metavar="SOURCE", help=".cc, .cpp, .cxx, .c, .cu or .cu.cc")
+    add("-o", dest="output", type=Path, required=True, metavar="LIBRARY")
+    for flag, option, name, summary in [
+        ("-I", "include_dirs", "DIR", "look for headers there"),
+        ("-D", "macros", "NAME[=VALUE]", "define a macro"),
+        ("-U", "undef_macros", "NAME", "leave a macro undefined"),
+        ("-L", "library_dirs", "DIR", "look for libraries there, at run time too"),
+        ("-l", "libraries", "NAME", "link a library, CUDA's too"),
+        ("-X", "extra_compile_args", "FLAG", "pass a flag to the host compiler, as in -X-H"),
+        ("--nvcc-arg", "extra_nvcc_args", "FLAG", "and to nvcc, as in --nvcc-arg=-lineinfo"),
+    ]:
+        add(flag, dest=option, action="append", default=[], metavar=name, help=summary)
+    add("--cuda", choices=["auto", "required", "off"], default="auto")
+    add_source_options(parser)
+    add("--rdc", action="store_true", help="relocatable device code")
+    add_python(parser)
+    add("-g", dest="debug", action="store_true", help="build for a debugger")
+    add("--dry-run", action="store_true", help="print the commands, and run none")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    spec, output = _spec(arguments), arguments.output
+    if output.is_dir() or output.name.endswith(tuple(SUFFIXES) + HEADER_SUFFIXES):
+        raise BuildError(f"The library would replace {output}.", "Give -o a name such as op.so.")
+    settings = dataclasses.replace(
+        for_one_tensorflow(settings_of(arguments)), debug=arguments.debug
+    )
+    order = Order(spec, output.absolute().parent, has_loader=False)
+
+    def deliver(order: Order, libraries: list[Verified]) -> None:
+        write_files({output: libraries[0].path.read_bytes()})
+        _log.info(f"wrote {output}")
+
+    if arguments.dry_run:
+        print(*map(join, rehearse(order, settings, output)), sep="\n")
+    else:
+        build([order], settings, Wanted(), deliver)
+
+
+def _spec(arguments: argparse.Namespace) -> Spec:
+    options = {key: value for key, value in vars(arguments).items() if key in PARSERS}
+    of_cuda = [name for name in arguments.libraries if name in (*LIBRARIES, "cudart")]
+    flags = [flag for flag in arguments.passed_on if flag != "-shared"]
+    macros = (macro.partition("=") for macro in arguments.macros)
+    objects = [each for each in arguments.sources if each.endswith((".o", ".a"))]
+    options |= {
+        "define_macros": [(name, value if equals else None) for name, equals, value in macros],
+        "libraries": [name for name in arguments.libraries if name not in of_cuda],
+        "cuda_libraries": [*arguments.cuda_libraries, *of_cuda],
+        "extra_objects": objects,
+        "extra_compile_args": [
+            *(flag for flag in flags if not flag.startswith("-Wl,")),
+            *arguments.extra_compile_args,
+        ],
+        # Such as -fopenmp, which the link needs too.
+        "extra_link_args": [flag for flag in flags if flag.startswith(("-Wl,", "-f"))],
+        "runtime_library_dirs": [
+            os.path.abspath(each) for each in arguments.library_dirs if os.name != "nt"
+        ],
+    }
+    name = re.sub(r"\W|^(?=\d)|^$", "_", arguments.output.name.partition(".")[0])
+    name += "_" * keyword.iskeyword(name)
+    return parse_spec(name, [each for each in arguments.sources if each not in objects], options)

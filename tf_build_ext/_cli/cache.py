@@ -1,0 +1,36 @@
+"""tf-build-ext cache"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from .._declare.settings import read_settings
+from .._run.cache import KINDS, SIZE_LIMIT, entries, open_cache, plain_cache, size_of, trim
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "action",
+        nargs="?",
+        choices=["show", "clear"],
+        default="show",
+        help="clear deletes all that no build is using",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    cache = open_cache(read_settings(Path.cwd()))
+    for folder in dict.fromkeys([cache, plain_cache(cache)]):
+        if arguments.action == "clear":
+            trim(folder, limit=-1)
+        print(folder)
+        sizes = {kind: list(map(size_of, entries(folder, kind))) for kind in KINDS}
+        for kind, each in sizes.items():
+            print(f"{_megabytes(sum(each)):>12}  {KINDS[kind]} ({len(each)})")
+        total = sum(map(sum, sizes.values()))
+        print(f"{_megabytes(total):>12}  in all, of at most {_megabytes(SIZE_LIMIT)}")
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 2**20:,.1f} MB"

@@ -1,0 +1,50 @@
+"""Options that several subcommands share."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+from pathlib import Path
+
+from .._declare.settings import Settings, read_settings
+from .._errors import BuildError
+
+
+def add_python(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--python",
+        metavar="PATH",
+        help="the interpreter whose TensorFlow to use; it does not need this plugin",
+    )
+
+
+def settings_of(arguments: argparse.Namespace) -> Settings:
+    settings = read_settings(Path.cwd())
+    if arguments.python:
+        return dataclasses.replace(settings, pythons=(arguments.python,), pythons_from="--python")
+    return settings
+
+
+def for_one_tensorflow(settings: Settings) -> Settings:
+    if len(settings.pythons) > 1:
+        raise BuildError(
+            "TF_BUILD_EXT_PYTHON names several interpreters, and one library fits one TensorFlow.",
+            "Choose one with --python.",
+        )
+    return settings
+
+
+def add_source_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options whose `dest` is a keyword of TFExtension."""
+    parser.add_argument("--compat", action="store_true", help="for sources of an older TensorFlow")
+    parser.add_argument(
+        "--cuda-arch", dest="cuda_archs", action="append", metavar="ARCH", help="such as 8.0+PTX"
+    )
+    parser.add_argument(
+        "--cuda-library",
+        dest="cuda_libraries",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="such as cufft",
+    )

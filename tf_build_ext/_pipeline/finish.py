@@ -1,0 +1,77 @@
+"""What follows a first link, and depends on its result."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import _log
+from .._declare.spec import Spec
+from .._discover.programs import find_program
+from .._errors import BuildError
+from .._plan.elf import run_path_step
+from .._plan.library import plan_library
+from .._plan.steps import LibraryPlan
+from .._run.runner import Runner
+from .._toolchain import Target
+from .._verify.library import Verified, imports_of, verify
+from .._verify.load_check import Checker
+from .._verify.run_paths import published_run_paths
+
+
+@dataclass(frozen=True)
+class Order:
+    """An extension, and what has to be known of where it goes."""
+
+    spec: Spec
+    home: Path  # what $ORIGIN stands for in the load check
+    travels: bool = False  # in a wheel, perhaps to a machine without the CUDA libraries
+    has_loader: bool = True
+
+
+def finish(
+    order: Order, target: Target, plan: LibraryPlan, runner: Runner, checker: Checker
+) -> list[Verified]:
+    """Return the extension's libraries for one TensorFlow, the preferred one first."""
+    spec = order.spec
+    main = verify(_last_steps(target, plan, runner), target, order.home, checker)
+    if main.cuda_sonames and spec.cuda == "auto" and order.travels:
+        try:
+            return [main, _without_cuda(order, target, runner, checker)]
+        except BuildError as error:
+            _log.notice(
+                f"{spec.name}: the CPU build is left out, so importing it will need "
+                f"{', '.join(main.cuda_sonames)}. Without CUDA, {error}"
+            )
+    return [main]
+
+
+def _without_cuda(order: Order, target: Target, runner: Runner, checker: Checker) -> Verified:
+    cpu = dataclasses.replace(target, cuda=None)
+    if not cpu.sources:
+        raise BuildError("it has no sources.")
+    _log.info(f"{order.spec.name}: adding a CPU build, for machines without the CUDA libraries")
+    plan = plan_library(cpu, runner.settings, runner.folder)
+    steps = [*plan.objects, plan.link]
+    runner.run(steps, quiet=True, meanwhile=lambda: checker.warm_up(cpu.tensorflow))
+    library = verify(_last_steps(cpu, plan, runner), cpu, order.home, checker)
+    if not (library.contents["ops"] or library.contents["kernels"] or order.spec.pybind11):
+        raise BuildError("it registers nothing.")
+    return library
+
+
+def _last_steps(target: Target, plan: LibraryPlan, runner: Runner) -> Path:
+    last = plan.link
+    if plan.link_with_cc and imports_of(last.output, target)["uses_cc"]:
+        last = plan.link_with_cc
+        runner.run([last])
+    if runner.settings.publish and target.tensorflow.system == "linux":
+        imports, spec = imports_of(last.output, target), target.spec
+        kept = published_run_paths(
+            imports["run_paths"], imports["needed"], spec.runtime_library_dirs, spec.extra_link_args
+        )
+        if kept != imports["run_paths"]:
+            last = run_path_step(last.output, kept, find_program("patchelf", runner.settings))
+            runner.run([last])
+    return last.output
