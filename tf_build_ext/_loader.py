@@ -95,7 +95,8 @@ def load_package(name: str, folder: str) -> dict[str, Any]:
 
     # TensorFlow knows a library by the spelling of its path, so use the usual one.
     path = os.path.join(os.path.dirname(folder), library["file"])
-    _refuse_taken_ops(name, library["ops"], path)
+    shared = library.get("shared_ops", ())
+    _refuse_taken_ops(name, [op for op in library["ops"] if op not in shared], path)
     try:
         module = tf.load_op_library(path)
     except tf.errors.OpError as error:
@@ -231,7 +232,8 @@ def _refuse_taken_ops(name: str, ops: Sequence[str], path: str) -> None:
     owners = (
         f"{key} ({vars(module)['library_path']})"
         for key, module in list(sys.modules.items())
-        if type(module) is ModuleType and {"library_path", taken[0]} <= vars(module).keys()
+        if type(module) is ModuleType
+        and {"library_path", taken[0].replace(">", "_")} <= vars(module).keys()
     )
     other = "TensorFlow" if hasattr(tf.raw_ops, taken[0]) else "a library from tf.load_op_library"
     raise ImportError(

@@ -76,7 +76,7 @@ class Process:
         timeout: float = 300,
         doing: str | None = None,
         cancel: threading.Event | None = None,
-        told: bytes | None = None,
+        told: bytes = b"",
     ) -> Result:
         """Wait for it. `doing` names it meanwhile."""
         if isinstance(self._popen, OSError):
@@ -84,13 +84,18 @@ class Process:
         heartbeat = Heartbeat(doing or f"running {Path(self._words[0]).name}")
         started, status, output = time.monotonic(), None, b""
         try:
+            if self._popen.stdin:
+                # Not by communicate(), which after a time-out does not write what is left.
+                with contextlib.suppress(OSError), self._popen.stdin as pipe:
+                    pipe.write(told)
+                self._popen.stdin = None
             while status is None and time.monotonic() - started < timeout:
                 if cancel and cancel.is_set():
                     break
                 try:
-                    output, status = self._popen.communicate(told, 0.2)[0], self._popen.returncode
+                    output, status = self._popen.communicate(timeout=0.2)[0], self._popen.returncode
                 except subprocess.TimeoutExpired as expired:
-                    output, told = expired.output or b"", None
+                    output = expired.output or b""
                     heartbeat.beat()
         finally:
             self.kill()

@@ -48,7 +48,7 @@ def test(arguments: list[str]) -> None:
 
 def matrix(arguments: list[str]) -> None:
     """Test each supported TensorFlow, setuptools, CUDA and compiler. It needs micromamba."""
-    _slow("test_matrix.py", arguments)
+    _slow("test_matrix.py", ["tests/slow/test_old_tensorflow.py", *arguments])
 
 
 def legacy(arguments: list[str]) -> None:
@@ -93,6 +93,11 @@ def workflows(arguments: list[str]) -> None:
 def dist(arguments: list[str]) -> None:
     """Build the plugin's sdist and wheel, into dist/."""
     run(uv(), "build", "--clear", "--no-create-gitignore", *arguments)
+
+
+def tools(arguments: list[str]) -> None:
+    """Test with ccache, distcc and clangd. It needs micromamba, and Debian's distcc."""
+    _slow("test_tools.py", arguments)
 
 
 def asan(arguments: list[str]) -> None:
@@ -144,6 +149,7 @@ COMMANDS: list[Callable[[list[str]], None]] = [
     wheels,
     workflows,
     dist,
+    tools,
     asan,
     bench,
 ]

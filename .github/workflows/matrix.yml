@@ -16,7 +16,7 @@ jobs:
       fail-fast: false
       matrix:
         # One job each, because a runner's disk does not hold them all.
-        tensorflow: ["2.15", "2.16", "2.17", "2.18", "2.19", "2.20", "2.21", "2.22"]
+        tensorflow: ["2.15", "2.16", "2.17", "2.18", "2.19", "2.20", "2.21", "2.22", "test_old"]
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:

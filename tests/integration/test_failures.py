@@ -117,6 +117,11 @@ def test_a_compiler_that_was_killed(project, tmp_path, source, body):
     assert re.search(r"memory ran out.*\n.*MAX_JOBS=1", project.failure(env={"CXX": compiler}))
 
 
+def test_a_quoted_source_line_is_no_diagnosis(project):
+    project.write("op.cc", 'int broken = "Cannot allocate memory; No space left on device";')
+    assert "Mend what the compiler reports above" in project.failure()
+
+
 def test_a_long_step_is_named_and_has_no_input_to_wait_on(project, tmp_path):
     slow = 'case "$*" in *op.cc*) read -r answer; sleep 1.5;; esac\nexec g++ "$@"'
     project.patched(HASTY)

@@ -18,6 +18,7 @@ from support.projects import compiled, quick_op
 from support.shell import environment, run, script
 from support.venvs import Venv
 from support.wheels import contents
+from tf_build_ext._emit.layout import PACKAGE_FILES
 
 BUILD = (sys.executable, "setup.py", "build_ext", "--inplace")
 # It takes g++ minutes.
@@ -35,7 +36,7 @@ def count(event, arguments, left=[int(os.environ.get("KILL_AT", -1))]):
             os.kill(os.getpid(), 9)
 sys.addaudithook(count)
 """
-WHEEL = {"demo/__init__.py", "demo/_ops.so", "demo/_ops/__init__.py", "demo/_ops/manifest.json"}
+WHEEL = {"demo/__init__.py", "demo/_ops.so", *(f"demo/_ops/{name}" for name in PACKAGE_FILES)}
 
 
 def start(project, *command, env=None):
@@ -130,7 +131,7 @@ def test_after_kill_9_at_each_stage(project):
         assert killed.returncode == -9
         project.run_setup("bdist_wheel")
         files = packaged(*project.root.glob("dist/*.whl"))
-        assert set(files) - {"demo/_ops/__init__.pyi"} == WHEEL
+        assert set(files) == WHEEL
         assert f"answer={moment}\0".encode() in files["demo/_ops.so"]
     assert moment > 6
 

@@ -3,6 +3,7 @@
 import pytest
 
 from support.projects import Project, quick_op
+from support.shell import cli
 
 OP_ALONE = """
 #include "tensorflow/c/ops.h"
@@ -80,6 +81,35 @@ def test_what_can_be_meant_is_a_warning(project, sources, more, warning):
     project.write("more.cc", more)
     project.declare(sources)
     assert [warning in each for each in warnings(project.build())] == [True] * bool(warning)
+
+
+def test_an_op_that_tensorflow_cannot_wrap(project):
+    builder = 'TF_NewOpDefinitionBuilder("%s")'
+    attribute = f'[] {{ auto* b = {builder}; TF_OpDefinitionBuilderAddAttr(b, "lambda: int"); '
+    project.write("op.cc", OP_ALONE.replace(builder, f"{attribute}return b; }}()") % "Decay")
+    assert "Is an attribute named like a keyword?" in project.build()
+
+
+def test_a_name_with_a_namespace(project):
+    project.write("op.cc", quick_op("Addons>Answer"))
+    project.build()
+    assert "def addons_answer(" in (project.root / "demo/_ops/__init__.pyi").read_text()
+    project.write("more.cc", OP_ALONE % "Addons>Answer")
+    project.declare(["op.cc", "more.cc"])
+    assert "registers the op Addons>Answer twice" in project.failure()
+
+
+def test_siblings_may_link_one_library_with_ops(project):
+    project.write("common.cc", quick_op("Common"))
+    project.write("second.cc", quick_op("Second"))
+    cli("build", "common.cc", "-o", "demo/libcommon.so", cwd=project.root)
+    linked = "extra_link_args=['-Ldemo', '-Wl,--no-as-needed,-rpath,$ORIGIN', '-lcommon']"
+    project.setup(
+        f"[TFExtension('demo._one', ['op.cc'], {linked}),"
+        f" TFExtension('demo._two', ['second.cc'], {linked})]"
+    )
+    project.build()
+    project.python("from demo import _one, _two; assert _one.common() == _two.second() == 42")
 
 
 def test_a_sibling_may_hold_the_kernel(project):

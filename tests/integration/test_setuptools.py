@@ -103,7 +103,7 @@ def test_the_sdist_has_all_sources_and_nothing_generated(project, tmp_path):
     project.write("tables/value.def", "#define VALUE 9\n")
     project.write("gpu/kernel.cu", '#include "../device/math.cuh"\n')
     project.write("device/math.cuh", "")
-    project.write("MANIFEST.in", "graft demo\nglobal-exclude *.pyc\n")
+    project.write("MANIFEST.in", "graft demo\ninclude *.json\nglobal-exclude *.pyc\n")
     project.setup(
         "[TFExtension('demo._ops', ['op.cc', 'gpu/kernel.cu'], include_dirs=['include'])]",
         "packages=find_packages()",
@@ -118,6 +118,7 @@ def test_the_sdist_has_all_sources_and_nothing_generated(project, tmp_path):
     with tarfile.open(project.package("sdist", env=nothing)) as sdist:
         names = {member.name.partition("/")[2] for member in sdist if member.isfile()}
         run("tar", "xf", sdist.name, cwd=tmp_path)
+    assert "compile_commands.json" not in names
     assert {"gpu/kernel.cu", "device/math.cuh", "tables/value.def"} <= names
     assert {name for name in names if name.startswith("demo/")} == {"demo/__init__.py"}
     wheel = zipfile.ZipFile(Project(tmp_path / "demo-1.0").package(env=cpu))

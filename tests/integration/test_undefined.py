@@ -73,6 +73,13 @@ def test_a_prebuilt_library_with_the_other_string_abi(project, op, prebuilt):
     assert "libdep.a was compiled with the other string ABI" in project.failure()
 
 
+def test_a_namesake_in_a_prebuilt_library_is_not_blamed(project):
+    declared = "#include <string>\nnamespace mine { int Init(const std::string&); }"
+    project.write("op.cc", quick_op(value='mine::Init("")', before=declared))
+    prebuild(project, "namespace other { int Init() { return 0; } }")
+    assert "No source of the extension defines it" in project.failure()
+
+
 def test_a_prebuilt_library_with_another_absl(project):
     project.write("op.cc", quick_op(value="Lower()", before="int Lower();"))
     older = site_packages(environments.tensorflow("2.19")) / "tensorflow/include"

@@ -7,6 +7,7 @@ import pytest
 
 import environments
 from support import binaries, toolchains
+from support.compilers import compiler, toolkit
 from support.projects import PROJECTS, Project, compiler_warnings
 from support.shell import run
 from support.venvs import python_with, site_packages
@@ -20,19 +21,6 @@ VERSIONS = [f"2.{minor}" for minor in range(15, 23)]
 # Headers for nvcc, and the insides of TensorFlow's kernels, which do not go into one source.
 # The wheels' own strong_hash.h includes a path that they do not have.
 INNER = re.compile(r"cuda|gpu|rocm|/kernels/(?!bounds_check)|strong_hash")
-
-
-def toolkit(major):
-    if major == 13:
-        return binaries.CUDA13
-    packages = ("cuda-nvcc-tools", "cuda-nvcc-impl", "cuda-cudart-dev", "libcufft-dev")
-    return environments.conda("cuda12", *packages, "cuda-version=12.9")
-
-
-def compiler(name):
-    if name != "clang++":
-        return name
-    return environments.conda("clang", "clangxx=18", "gxx_impl_linux-64=12") / "bin/clang++"
 
 
 def build_and_check(name, folder, version, **env):

@@ -4,6 +4,7 @@ import pytest
 
 import environments
 from support import binaries
+from support.compilers import compiler, toolkit
 from support.projects import PROJECTS, Project, compiler_warnings
 from support.venvs import Venv
 
@@ -21,20 +22,6 @@ ROWS = [
     ("2.22", "tensorflow-cpu", "newest", None, "g++"),
 ]
 SETUPTOOLS = {"oldest": "setuptools==70.1.0", "newest": "setuptools"}
-
-
-def toolkit(major):
-    if major == 13:
-        return binaries.CUDA13
-    packages = ("cuda-nvcc-tools", "cuda-nvcc-impl", "cuda-cudart-dev", "libcufft-dev")
-    return environments.conda("cuda12", *packages, "cuda-version=12.9")
-
-
-def compiler(name):
-    if name != "clang++":
-        return name
-    # Unpinned, conda-forge adds a C++ library that is too new for this clang.
-    return environments.conda("clang", "clangxx=18", "gxx_impl_linux-64=12") / "bin/clang++"
 
 
 @pytest.mark.parametrize(("version", "distribution", "setuptools", "cuda", "cxx"), ROWS)

@@ -1,6 +1,8 @@
 """Load an op library and list the ops and kernels that it registers."""
 
 import collections
+import contextlib
+import copy
 import ctypes
 import importlib
 import os
@@ -33,22 +35,35 @@ def main() -> None:
     known_kernels = registered_kernels() if lists_kernels else collections.Counter()
     generate = _binding("framework._pywrap_python_op_gen").GetPythonWrappers
     protocol.report(imported=True, known_ops=list(known_ops))
+    request = protocol.request()
     try:
-        _load(protocol.request())
+        shared_ops = registered_ops() if _load_dependencies(request) else known_ops
+        _load(request)
     except Exception as error:
         protocol.finish(error=str(error))
     ops = registered_ops()
     new_ops = op_defs.OpList(op=[ops[name] for name in sorted(ops.keys() - known_ops.keys())])
     added = (registered_kernels() - known_kernels).elements() if lists_kernels else ()
     kernels = list(map(kernel_defs.KernelDef.FromString, added))
+    wrappers = os.fsdecode(generate(_without_text(copy.deepcopy(new_ops)).SerializeToString()))
     protocol.finish(
+        shared_ops=sorted(shared_ops.keys() - known_ops.keys()),
         ops=[op.name for op in new_ops.op],
         kernels=sorted((_describe_kernel(kernel, types) for kernel in kernels), key=str),
         lists_kernels=lists_kernels,
         unknown_ops=sorted({kernel.op for kernel in kernels} - ops.keys()),
         definitions={op.name: _describe_op(op) for op in new_ops.op},
-        wrappers=os.fsdecode(generate(_without_text(new_ops).SerializeToString())),
+        wrappers=wrappers,
+        invalid_python=_syntax_error(wrappers),
     )
+
+
+def _syntax_error(code: str) -> str:
+    try:
+        compile(code, "wrappers", "exec")
+    except SyntaxError as error:
+        return (error.text or str(error)).strip()
+    return ""
 
 
 def _binding(name: str) -> Any:
@@ -58,12 +73,20 @@ def _binding(name: str) -> Any:
         return importlib.import_module("tensorflow.python.pywrap_tensorflow")
 
 
-def _load(request: "dict[str, Any]") -> None:
+def _load_dependencies(request: "dict[str, Any]") -> bool:
+    """Tell whether any is the project's own, and so may register ops."""
     for stub in request.get("driver_stubs", ()):
         ctypes.CDLL(stub)
     if request["cuda_libraries"]:
         load = runpy.run_path(request["loader"])["load_cuda_libraries"]
         load(request["cuda_libraries"], request.get("cuda_library_dirs", ()))
+    for name in request.get("dependencies", ()):
+        with contextlib.suppress(OSError):  # the library's own load finds it, or says why not
+            ctypes.CDLL(name)
+    return bool(request.get("dependencies"))
+
+
+def _load(request: "dict[str, Any]") -> None:
     # Not through TF_LoadLibrary, which passes over an op whose name is taken. This way TensorFlow
     # names that op, and ends the process.
     if os.name == "nt":

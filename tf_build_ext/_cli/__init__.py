@@ -23,7 +23,7 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """A subcommand may also set LOWEST, the level to print, and PASSED_ON, flags that it takes."""
+    """A subcommand may also have LOWEST, the level to print, and sort_words."""
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser("tf-build-ext", description="Build TensorFlow custom ops.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -35,10 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.parse_args(words[:1])  # it prints the help or the mistake, and exits
     module, parser = importlib.import_module(f".{words[0]}", __name__), parsers[words[0]]
     module.configure(parser)
-    pattern = getattr(module, "PASSED_ON", None)
-    passed_on = [word for word in words[1:] if pattern and pattern.match(word)]
-    arguments = parser.parse_intermixed_args([word for word in words[1:] if word not in passed_on])
-    arguments.passed_on = passed_on
+    own, passed_on = (
+        module.sort_words(words[1:]) if hasattr(module, "sort_words") else (words[1:], [])
+    )
+    arguments = parser.parse_intermixed_args(own, argparse.Namespace(passed_on=passed_on))
 
     try:
         with disk_errors(), printing(getattr(module, "LOWEST", logging.INFO)):

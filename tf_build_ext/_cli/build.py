@@ -22,7 +22,7 @@ from .._verify.library import Verified
 from .options import add_python, add_source_options, for_one_tensorflow, settings_of
 
 # Flags from a g++ line that need no -X before them.
-PASSED_ON = re.compile(r"-(O|W|f|m|-?std=|pthread$|shared$)")
+_PASSED_ON = re.compile(r"-(O|W|f|m|-?std=|pthread$|shared$)")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,9 +48,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="print the commands, and run none")
 
 
+def sort_words(words: list[str]) -> tuple[list[str], list[str]]:
+    """Return the words for argparse, and the compiler's flags, which it could not read."""
+    own: list[str] = []
+    passed_on: list[str] = []
+    rest = iter(words)
+    for word in rest:
+        if word in ("-X", "--nvcc-arg"):
+            own.append(f"{word}={next(rest, '')}")
+        else:
+            (passed_on if _PASSED_ON.match(word) else own).append(word)
+    return own, passed_on
+
+
 def run(arguments: argparse.Namespace) -> None:
     spec, output = _spec(arguments), arguments.output
-    if output.is_dir() or output.name.endswith(tuple(SUFFIXES) + HEADER_SUFFIXES):
+    special = output.exists() and not output.is_file()
+    if special or output.name.endswith(tuple(SUFFIXES) + HEADER_SUFFIXES):
         raise BuildError(f"The library would replace {output}.", "Give -o a name such as op.so.")
     settings = dataclasses.replace(
         for_one_tensorflow(settings_of(arguments)), debug=arguments.debug

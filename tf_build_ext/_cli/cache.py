@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         choices=["show", "clear"],
         default="show",
-        help="clear deletes all that no build is using",
+        help="clear keeps only the objects of builds that are running",
     )
 
 

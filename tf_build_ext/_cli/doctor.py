@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from .._console import printing
 from .._declare.options import parse_spec
 from .._declare.requirements import Wanted
 from .._declare.settings import Settings
@@ -82,7 +83,11 @@ def _trial(settings: Settings, cache: Path, source: str) -> bool:
         write_files({root / source: _TRIAL[source]})
         spec = parse_spec("trial", [source], {"cuda": "required" if is_cuda else "off"})
         there = dataclasses.replace(settings, root=root, force=True)
-        build([Order(spec, root)], there, Wanted(), lambda order, libraries: None)
+        try:
+            build([Order(spec, root)], there, Wanted(), lambda order, libraries: None)
+        except BuildError:  # once more, with the compiler's own words
+            with printing(logging.WARNING):
+                build([Order(spec, root)], there, Wanted(), lambda order, libraries: None)
         return True
 
     return bool(_check("CUDA trial" if is_cuda else "trial", attempt, lambda _: "builds and loads"))

@@ -24,6 +24,7 @@ class Precompilable:
     key: str  # the same for any project that may share the header
     compiler: tuple[str, ...]  # with its flags
     prelude: Prelude
+    folders: tuple[Path, ...]  # in the cache: a compiler would not notice if one were deleted
 
 
 def find_precompilable(step: Step, root: Path) -> Precompilable | None:
@@ -48,7 +49,7 @@ def find_precompilable(step: Step, root: Path) -> Precompilable | None:
         *(f"-I{each}" for each in own if not taken.isdisjoint(_names(each))),
     )
     key = digest(compiler, prelude.lines, target.host.fingerprint, target.tensorflow.fingerprint)
-    return Precompilable(key, compiler, prelude)
+    return Precompilable(key, compiler, prelude, (*target.overlay.first, *target.overlay.last))
 
 
 def _joined(flags: Sequence[str]) -> list[str]:

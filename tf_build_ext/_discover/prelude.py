@@ -25,9 +25,8 @@ _NOT_BUILT_IN = ("__CUDACC__", "__CUDA_ARCH__", "__HIPCC__", "_WIN32", "_MSC_VER
 @dataclass(frozen=True)
 class Prelude:
     lines: tuple[str, ...]
-    # The walk took these for granted, and only the compiler knows what the libraries define.
+    # The walk took these for undefined, and only the compiler knows what the libraries define.
     undefined: tuple[str, ...]
-    defined: tuple[str, ...]
 
 
 def find_prelude(
@@ -42,8 +41,7 @@ def find_prelude(
         lines.pop()
     if not any(line.startswith("#include <tensorflow/core/") for line in lines):
         return None
-    defined = re.findall(r"^#define (\w+)", "\n".join(lines), re.MULTILINE)
-    return Prelude(tuple(lines), tuple(sorted(walk.undefined)), tuple(defined))
+    return Prelude(tuple(lines), tuple(sorted(walk.undefined)))
 
 
 @dataclass

@@ -48,5 +48,6 @@ def _entry(file: str, library: Verified, publish: bool) -> dict[str, object]:
         "compilers": compilers,
         "cuda": cuda,
         "ops": library.contents["ops"],
+        "shared_ops": library.contents["shared_ops"],
         "kernels": library.contents["kernels"],
     }

@@ -36,7 +36,7 @@ def explain_load(answer: Answer, library: Path, target: Target, root: Path) -> B
 
 
 def _duplicate(answer: Answer, target: Target) -> BuildError | None:
-    found = re.search(r"Op with name (\w+)", answer.result.output)
+    found = re.search(r"Op with name ([\w>]+)", answer.result.output)
     if found is None:
         return None
     name, op = target.spec.name, found[1]

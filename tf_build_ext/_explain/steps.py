@@ -29,7 +29,9 @@ _UNDEFINED = re.compile(
 
 def explain_step(step: Step, result: Result, settings: Settings, *, shown: bool) -> BuildError:
     """`shown` says whether the program's own output stands above the message."""
-    failed, output = f"{step.description} failed", result.output
+    failed = f"{step.description} failed"
+    # Quoted lines of the source may say anything.
+    output = re.sub(r"(?m)^ *\d* \|.*\n?|^.*\n[ \t~]*\^[ ~]*$", "", result.output)
     if result.status in (-9, 128 + 9) or _KILLED.search(output):
         return BuildError(
             f"{failed}: the compiler was killed, most likely because memory ran out.",
@@ -45,7 +47,7 @@ def explain_step(step: Step, result: Result, settings: Settings, *, shown: bool)
         return known
     first = re.search(r"^.*\b(error\b.*|fatal +):.*", output, re.MULTILINE)
     cause = f"{failed}.\n  {_shorten(first[0])}" if first else f"{failed}: it {result.ending}."
-    if step.target and (old_api := hint(output, step.target.spec.compat)):
+    if step.target and (old_api := hint(result.output, step.target.spec.compat)):
         return BuildError(cause, old_api)
     return BuildError(cause, "Mend what the compiler reports above, and build again." * shown)
 

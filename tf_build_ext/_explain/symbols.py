@@ -58,8 +58,9 @@ def _other_abi(symbol: _Symbol) -> str | None:
     abi = symbol.target.tensorflow.cxx11_abi
     for path, twin in _twins(symbol):
         # The file either defines it for the other ABI, or asks for it with the other ABI.
-        uses_strings = re.search(r"std::(__cxx11::)?(basic_)?string\b|cxx11", twin + symbol.text)
-        if uses_strings and ("cxx11" in twin) != bool(abi):
+        has_string = re.search(r"std::(__cxx11::)?(basic_)?string\b|abi:cxx11", twin)
+        returns_one = twin != symbol.text and twin == symbol.text.replace("[abi:cxx11]", "")
+        if (has_string or returns_one) and ("cxx11" in twin) != bool(abi):
             return (
                 f"{path.name} was compiled with the other string ABI. Compile it again with "
                 f"-D_GLIBCXX_USE_CXX11_ABI={abi}, as TensorFlow was."
@@ -86,7 +87,9 @@ def _twins(symbol: _Symbol) -> Iterator[tuple[Path, str]]:
     pattern = re.compile(rb"_Z\w*?%d%s\w*" % (len(name), re.escape(name.encode())))
     for path in filter(None, (each.path for each in symbol.target.link_inputs)):
         for mangled in sorted(set(pattern.findall(path.read_bytes())))[:20]:
-            yield path, demangle(mangled.decode(), symbol.target.tensorflow.interpreter.environ)
+            twin = demangle(mangled.decode(), symbol.target.tensorflow.interpreter.environ)
+            if _qualified_name(twin) == symbol.names:
+                yield path, twin
 
 
 def _gpu_code(symbol: _Symbol) -> str | None:

@@ -19,6 +19,9 @@ from .._digest import digest
 from .._files import Signature, signature
 from .._plan.steps import Step
 
+# The plugin's own files beside a precompiled header. They do not change what a source means.
+_PRECOMPILED = re.compile(r"/headers/[0-9a-f]{16}/[^/]*$")
+
 _Signer = Callable[[str], Signature | None]
 
 
@@ -63,17 +66,25 @@ def _stamp(step: Step) -> Path:
 
 
 def _state(step: Step, files: Sequence[str], sign: _Signer) -> str:
-    # A crash or a bad disk can change a file and leave its signature. A precompiled header is too
-    # large to read each time, and the compiler notices its damage.
-    content = None if step.output.suffix == ".gch" else zlib.crc32(step.output.read_bytes())
-    return digest(step.command, list(step.files.values()), content, [sign(path) for path in files])
+    signatures = [sign(path) for path in files]
+    return digest(step.command, list(step.files.values()), _checksum(step.output), signatures)
+
+
+def _checksum(path: Path) -> int:
+    """A crash or a bad disk can change a file and leave its signature."""
+    checksum = 0
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(1 << 18):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
 
 
 def _files(step: Step, root: Path) -> list[str]:
     files = [str(path) for path in (step.output, *step.inputs)]
     if step.depfile is not None:
         text = os.fsdecode(step.depfile.read_bytes()) if step.depfile.is_file() else ""
-        files += [str(step.depfile), *(os.path.join(root, name) for name in parse_depfile(text))]
+        headers = (name for name in parse_depfile(text) if not _PRECOMPILED.search(name))
+        files += [str(step.depfile), *(os.path.join(root, name) for name in headers)]
     return files
 
 

@@ -27,7 +27,6 @@ from .cache import lock_of, note_use
 # Making one takes as long as it saves in about three compiles, one after another.
 WORTH_AFTER = 3
 _MISFIT = "tf-build-ext cannot precompile this"
-_DAMAGED = re.compile(r"\.gch\b|precompiled header|PCH|internal compiler error|/headers/.*No such")
 
 Execute = Callable[[Sequence[str], str], Result]  # a command, and what it does
 
@@ -38,88 +37,122 @@ class Precompiler:
     def __init__(
         self, steps: Sequence[Step], jobs: int, root: Path, folder: Path, cache: Path
     ) -> None:
-        self._root, self._headers = root, cache / "headers"
+        self._root, self._folder, self._headers = root, folder, cache / "headers"
         self._found = {s.output: found for s in steps if (found := find_precompilable(s, root))}
-        self._worth_making = set()
+        self._ready: dict[str, bool] = {}  # by key: whether this batch has made it
+        self._rounds = {}
         for key, count in collections.Counter(each.key for each in self._found.values()).items():
             # A byte for each round of compiles in this project that wanted the header.
             with (folder / f"rounds-{key}").open("ab") as rounds:
                 rounds.write(bytes(math.ceil(count / jobs)))
-                if rounds.tell() >= WORTH_AFTER:
-                    self._worth_making.add(key)
+                self._rounds[key] = rounds.tell()
 
     def compile(self, step: Step, execute: Execute) -> Result | None:
         """Return None if the step has yet to be run in the plain way."""
         found = self._found.get(step.output)
+        if found is None or self._refusal(found).exists():
+            return None
+        entry = self._headers / found.key
+        text = _check(found)
+        check = entry / f"check-{digest(text)}.h"
         try:
-            if found is None or not self._provide(found, execute):
+            if not self._provide(found, execute):
                 return None
-            entry = self._headers / found.key
+            write_files({entry / "prelude.h": _source(found.prelude.lines), check: text})
             note_use(entry)
-            check = _check(found)
-            write_files({entry / f"check-{digest(check)}.h": check.encode("latin-1")})
         except OSError:  # such as a disk that has room for objects and not for this
             return None
-        flags = ["-include", f"{entry}/prelude.h", "-include", f"{entry}/check-{digest(check)}.h"]
+        flags = ["-include", str(entry / "prelude.h"), "-include", str(check)]
         if step.target and step.target.host.family == "gcc":
             flags += ["-Winvalid-pch", "-fpch-deps"]
         result = execute([*step.command, *flags], step.description)
         if _MISFIT in result.output:
             return None
-        if _DAMAGED.search(result.output):
+        if re.search(rf"^\S.*(error|warning): .*{re.escape(str(entry))}", result.output, re.M):
+            # It has been deleted, or the compiler does not accept it.
+            if self._ready.pop(found.key, False) and entry.exists():
+                self._refusal(found).touch()
             freshness.forget(self._step(found))
             return None
         return result
+
+    def _refusal(self, found: Precompilable) -> Path:
+        """Return the file that keeps this project from trying the header again."""
+        return self._folder / f"refused-{found.key}"
 
     def _step(self, found: Precompilable) -> Step:
         source = self._headers / found.key / "prelude.h"
         depfile = source.with_suffix(".d")
         return Step(
-            "precompiling TensorFlow's headers, for later compiles too",
+            "precompiling TensorFlow's headers for later compiles",
             (*found.compiler, "-x", "c++-header", str(source), "-MD", "-MF", str(depfile)),
             source.with_name("prelude.h.gch"),
+            inputs=found.folders,
             depfile=depfile,
         )
 
     def _provide(self, found: Precompilable, execute: Execute) -> bool:
         """Make the header if it pays. While another thread or build does so, nobody waits."""
         step = self._step(found)
-        if freshness.is_fresh(step, self._root):
-            return True
-        if found.key not in self._worth_making:
-            return False
-        with contextlib.suppress(filelock.Timeout):
-            with lock_of(step.output.parent).acquire(blocking=False):
-                if freshness.is_fresh(step, self._root) or self._make(found, step, execute):
-                    return True
-            self._worth_making.discard(found.key)
-        return False
+        if found.key in self._ready or freshness.is_fresh(step, self._root):
+            self._ready.setdefault(found.key, False)
+        elif self._rounds[found.key] >= WORTH_AFTER:
+            lock = lock_of(step.output.parent)
+            with contextlib.suppress(filelock.Timeout), lock.acquire(blocking=False):
+                if not freshness.is_fresh(step, self._root):
+                    self._rounds[found.key] = 0  # one try in a batch
+                    self._make(found, step, execute)
+                if freshness.is_fresh(step, self._root):
+                    self._ready[found.key] = True
+        return found.key in self._ready
 
-    def _make(self, found: Precompilable, step: Step, execute: Execute) -> bool:
+    def _make(self, found: Precompilable, step: Step, execute: Execute) -> None:
         entry, started = step.output.parent, time.time_ns()
-        _log.progress(step.description)
         freshness.forget(step)
         for abandoned in entry.glob("*.part"):
             abandoned.unlink()
-        write_files({entry / "prelude.h": "\n".join([*found.prelude.lines, ""]).encode("latin-1")})
+        write_files({entry / "prelude.h": _source(found.prelude.lines)})
+        if not _repeats_harmlessly(found, entry, execute):
+            self._refusal(found).touch()
+            return
+        _log.progress(step.description)
         # Under a name of its own, in case the compiler of a killed build is still writing.
         partial = entry / f"{uuid.uuid4().hex}.part"
         try:
             result = execute([*step.command, "-o", str(partial)], step.description)
-            # The plain compile shows any error or warning, at its place in the user's source.
-            if result.status == -signal.SIGINT:
-                raise KeyboardInterrupt
-            if not result.ok or result.output:
-                return False
-            os.replace(partial, step.output)
+            if _finished(result).ok and not result.output:
+                os.replace(partial, step.output)
+                freshness.record(step, self._root, entry, started)
+            else:  # the plain compile shows any error or warning, at its place in the source
+                self._refusal(found).touch()
         finally:
             partial.unlink(missing_ok=True)
-        freshness.record(step, self._root, entry, started)
+
+
+def _repeats_harmlessly(found: Precompilable, entry: Path, execute: Execute) -> bool:
+    """The source defines its macros once more, which would undo a library's change to one."""
+    macros = [line for line in found.prelude.lines if not line.startswith("#include")]
+    if not macros:
         return True
+    write_files({entry / "twice.h": _source([*found.prelude.lines, *macros])})
+    once, twice = (
+        _finished(execute([*found.compiler, "-x", "c++", "-E", "-dM", str(path)], "reading macros"))
+        for path in (entry / "prelude.h", entry / "twice.h")
+    )
+    return once.ok and set(once.output.splitlines()) == set(twice.output.splitlines())
 
 
-def _check(found: Precompilable) -> str:
+def _finished(result: Result) -> Result:
+    if result.status in (None, -signal.SIGINT):
+        raise KeyboardInterrupt
+    return result
+
+
+def _source(lines: Sequence[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode("latin-1")
+
+
+def _check(found: Precompilable) -> bytes:
     """Return a header that stops the compiler at once unless the prelude's assumptions hold."""
-    wrong = [f"defined({name})" for name in found.prelude.undefined]
-    wrong += [f"!defined({name})" for name in found.prelude.defined]
-    return f'#if {" || ".join(wrong) or 0}\n#include "{_MISFIT}"\n#endif\n'
+    wrong = " || ".join(f"defined({name})" for name in found.prelude.undefined)
+    return _source([f"#if {wrong or 0}", f'#include "{_MISFIT}"', "#endif"])

@@ -94,6 +94,8 @@ class Runner:
         # A launcher could not cache or send such a compile, and a published one has to repeat.
         if self.cache is None or self.settings.launcher or self.settings.publish:
             return None
+        if self.settings.force:  # which trusts nothing that is stored
+            return None
         from .precompiled import Precompiler
 
         return Precompiler(steps, jobs, self.settings.root, self.folder, self.cache)

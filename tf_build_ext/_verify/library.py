@@ -12,11 +12,12 @@ from .._errors import BuildError
 from .._files import remember, signature
 from .._toolchain import Target, TensorFlow
 from .load_check import Checker, Contents, inherited_search_path
+from .run_paths import own_libraries
 
 if TYPE_CHECKING:
     from .symbols import Imports
 
-_REVISION = 4  # of the stored results: raise it when a check changes
+_REVISION = 5  # of the stored results: raise it when a check changes
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ def verify(library: Path, target: Target, home: Path, checker: Checker) -> Verif
     files = [each.path for each in target.cuda.libraries] if target.cuda else []
     stems = {path.name.partition(".")[0] for path in files}
     sonames = tuple(name for name in imports["needed"] if name.partition(".")[0] in stems)
+    dependencies = [each for each in own_libraries(imports["needed"]) if each not in sonames]
     run_paths = ["$ORIGIN"] if target.tensorflow.system == "win32" else imports["run_paths"]
     origin = r"\$ORIGIN|\$\{ORIGIN\}|@loader_path"
     folders = [re.sub(origin, lambda _: str(home), folder) for folder in run_paths]
@@ -61,7 +63,7 @@ def verify(library: Path, target: Target, home: Path, checker: Checker) -> Verif
         contents: Contents = remember(
             library.with_name(f"contents-{tensorflow.version}.json"),
             (_key(library, there), list(filter(None, found))),
-            lambda: checker.check(library, there, sonames, folders),
+            lambda: checker.check(library, there, sonames, dependencies, folders),
         )
         return contents
 

@@ -19,6 +19,8 @@ _SEARCH_PATH = {"linux": "LD_LIBRARY_PATH", "darwin": "DYLD_LIBRARY_PATH", "win3
 class Contents(TypedDict):
     ops: list[str]
     kernels: list[dict[str, Any]]
+    shared_ops: list[str]  # those of `ops` that a library which it links registers
+    invalid_python: str  # a line of TensorFlow's wrappers that Python rejects, if any
     lists_kernels: bool  # TensorFlow 1.9 and earlier cannot
     stub: str  # the text of __init__.pyi
     unknown_ops: list[str]  # that its kernels name, and neither it nor TensorFlow registers
@@ -49,7 +51,12 @@ class Checker(contextlib.AbstractContextManager["Checker"]):
         self._ready = Child(tensorflow.interpreter.executable, _environ(tensorflow, ()), "load")
 
     def check(
-        self, library: Path, target: Target, cuda_sonames: Sequence[str], folders: Sequence[str]
+        self,
+        library: Path,
+        target: Target,
+        cuda_sonames: Sequence[str],
+        dependencies: Sequence[str],
+        folders: Sequence[str],
     ) -> Contents:
         """Return what the library registers. `folders` are where its dependencies will be."""
         cuda_files = [each.path for each in target.cuda.libraries] if target.cuda else []
@@ -57,6 +64,7 @@ class Checker(contextlib.AbstractContextManager["Checker"]):
             target.tensorflow,
             library,
             folders,
+            dependencies=dependencies,
             cuda_libraries=cuda_sonames,
             cuda_library_dirs=[str(folder) for folder in cuda_library_dirs(target)],
             # They stand for the driver, so that the check needs no GPU.

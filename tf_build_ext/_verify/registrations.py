@@ -14,7 +14,7 @@ def check_registrations(built: Mapping[str, Contents], earlier: Mapping[str, Con
     owners: dict[str, str] = {}
     for name, contents in {**earlier, **built}.items():
         for op in contents["ops"]:
-            if owners.setdefault(op, name) != name:
+            if owners.setdefault(op, name) != name and op not in contents["shared_ops"]:
                 raise BuildError(
                     f"{name} registers the op {op}, which {owners[op]} has already.",
                     "A process can load only one of them. Rename an op, or move the source with "
@@ -42,4 +42,9 @@ def _report(name: str, contents: Contents, declared: set[str], served: set[str])
         _log.notice(
             f"warning: {name} has a kernel for {op}, but there is no such op. Check the name, and "
             "that the source with its REGISTER_OP is listed."
+        )
+    if contents["invalid_python"]:
+        _log.notice(
+            f"warning: Python cannot load {name}, because TensorFlow writes invalid code for one "
+            f"of its ops: `{contents['invalid_python']}`. Is an attribute named like a keyword?"
         )

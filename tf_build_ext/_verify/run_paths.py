@@ -6,7 +6,12 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-_COMPILER_RUNTIME = re.compile(r"lib(stdc\+\+|c\+\+|gcc_s|python|c\.|m\.|dl\.|rt\.|pthread\.)")
+_SUPPLIED = re.compile(r"tensorflow|^ld-|^lib(stdc\+\+|c\+\+|gcc_s|python|(c|m|dl|rt|pthread)\.)")
+
+
+def own_libraries(needed: Iterable[str]) -> list[str]:
+    """Leave out those of TensorFlow, Python, the compiler and the C library."""
+    return [name for name in needed if not _SUPPLIED.search(name)]
 
 
 def is_portable(run_path: str) -> bool:
@@ -22,11 +27,11 @@ def published_run_paths(
     """
     flagged = re.findall(r"-(?:rpath|R)[=,\0](?:-Xlinker\0|-Wl,)?([^\0,]+)", "\0".join(flags))
     named = {folder for each in (*declared, *flagged) for folder in each.split(":")}
-    own = [name for name in needed if not _COMPILER_RUNTIME.match(name)]
+    own = own_libraries(needed)
     return [
         path
         for path in run_paths
         if is_portable(path)
         or path in named
-        or any(os.path.isfile(os.path.join(path, name)) for name in own if "tensorflow" not in name)
+        or any(os.path.isfile(os.path.join(path, name)) for name in own)
     ]

@@ -27,6 +27,7 @@ _ATTRIBUTES = {"int": "int", "float": "float", "bool": "bool", "string": "str | 
 def render_stub(ops: Mapping[str, Any], wrappers: str, pybind11: bool) -> str:
     """`wrappers` is TensorFlow's Python code for the ops, which has their real names."""
     parts = [_HEADER]
+    by_raw_name = {name.replace(">", "_").rstrip("_"): op for name, op in ops.items()}
     for raw, name in re.findall(r"^(\w+) = .*to_raw_op\((\w+)\)", wrappers, re.MULTILINE):
         # An old TensorFlow's code may not be valid here, as with an argument named async.
         line = re.findall(rf"^def {name}\(.*", wrappers, re.MULTILINE)[0]
@@ -34,7 +35,7 @@ def render_stub(ops: Mapping[str, Any], wrappers: str, pybind11: bool) -> str:
             function = cast(ast.FunctionDef, ast.parse(f"{line} ...").body[0])
         except SyntaxError:
             continue
-        op = ops.get(raw) or ops[raw.removesuffix("_")]
+        op = by_raw_name[raw.rstrip("_")]
         parameters = ", ".join(_parameters(function.args, op))
         ending = f" -> {_result(op)}:\n    {_docstring(op)}\n"
         parts += [f"def {name}({parameters}){ending}", f"def {raw}(*, {parameters}){ending}"]

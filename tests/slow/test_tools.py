@@ -1,0 +1,84 @@
+"""ccache, distcc, clangd and real precompiled headers: `python tools/dev.py tools`."""
+
+import json
+import re
+import socket
+import subprocess
+import time
+
+import pytest
+
+import environments
+from support.compilers import compiler
+from support.examples import EXAMPLES
+from support.projects import Project, compiler_warnings, quick_op
+from support.shell import cli, debian, run
+
+ONE_GPU = {"TF_CUDA_COMPUTE_CAPABILITIES": "8.0"}
+
+
+def test_a_new_checkout_is_all_hits_in_ccache(tmp_path):
+    ccache = environments.conda("ccache", "ccache") / "bin/ccache"
+    env = {**ONE_GPU, "TF_BUILD_EXT_LAUNCHER": ccache, "CCACHE_DIR": tmp_path / "ccache"}
+    for name, counts in [("first", (0, 2)), ("second", (2, 0))]:
+        project = Project.copy(EXAMPLES / "zero_out", tmp_path / name)
+        setup = (project.root / "setup.py").read_text()
+        absolute = f'.cu"], include_dirs=[{str(project.root / "csrc")!r}])'
+        project.write("setup.py", setup.replace('.cu"])', absolute))
+        run(ccache, "--zero-stats", env=env)
+        project.publish(**env, TF_BUILD_EXT_CACHE_DIR=tmp_path / f"{name}-cache")
+        stats = dict(line.split() for line in run(ccache, "--print-stats", env=env).splitlines())
+        hits = int(stats["direct_cache_hit"]) + int(stats["preprocessed_cache_hit"])
+        assert (hits, int(stats["cache_miss"])) == counts
+
+
+def test_distcc_on_loopback(project, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = ("--daemon", "--no-detach", "--log-stderr", "--listen=127.0.0.1", "--allow=127.0.0.1")
+    command = [debian("distccd", "distcc"), *options, f"--port={port}"]
+    project.write("op.cc", quick_op(value="VALUE", before='#include "value.h"'))
+    project.write("kernel.cu", "__global__ void Kernel() {}\n")
+    project.declare(["op.cc", "kernel.cu"], cuda_archs=["8.0"])
+    env = {"TF_BUILD_EXT_LAUNCHER": "distcc", "DISTCC_HOSTS": f"127.0.0.1:{port}"}
+    env |= {"DISTCC_FALLBACK": 0, "DISTCC_DIR": tmp_path}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            while socket.socket().connect_ex(("127.0.0.1", port)) and server.poll() is None:
+                time.sleep(0.1)
+            for value in (1, 2):
+                project.write("value.h", f"#define VALUE {value}\n")
+                project.build(env=env)
+                assert project.answer() == value
+        finally:
+            server.terminate()
+        assert len(re.findall(r"COMPILE_OK.*op\.cc", server.stderr.read())) == 2
+
+
+@pytest.mark.parametrize("name", ["zero_out", "bilinear_fft", "sparse_conv"])
+def test_clangd_opens_the_examples(tmp_path, name):
+    clangd = environments.conda("clangd", "clang-tools=21", "clang=21") / "bin/clangd"
+    project = Project.copy(EXAMPLES / name, tmp_path / name)
+    project.build(env=ONE_GPU)
+    listed = {
+        each["file"] for each in json.loads((project.root / "compile_commands.json").read_text())
+    }
+    assert listed == {str(each.relative_to(project.root)) for each in project.root.rglob("*.cc")}
+    for source in listed:
+        # The driver tells clangd where its standard library is. Only one line gets the slow checks.
+        options = ("--query-driver=/usr/bin/*", "--check-lines=1")
+        assert "0 errors" in run(clangd, f"--check={source}", *options, cwd=project.root)
+
+
+@pytest.mark.parametrize(("cxx", "options"), [("g++", ["--cuda"]), ("clang++", [])])
+def test_tensorflows_real_headers_are_precompiled(tmp_path, cxx, options):
+    cli("new", "my_op", *options, cwd=tmp_path)
+    project = Project(tmp_path / "my_op")
+    source = (project.root / "csrc/add_one.cc").read_text()
+    env = {**ONE_GPU, "CXX": compiler(cxx), "TF_BUILD_EXT_VERBOSE": 1}
+    for step in range(1, 5):
+        project.write("csrc/add_one.cc", source.replace("input(i) + 1", f"input(i) + {step}"))
+        log = project.build(env=env)
+        assert ("prelude.h" in log) == (step >= 3)
+        assert compiler_warnings(log) == []
+    project.python("import my_op; assert my_op.add_one(1.0) == 5")
