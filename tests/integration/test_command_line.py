@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -46,13 +47,16 @@ def test_a_dry_run_prints_commands_that_work(project):
 
 
 def test_a_terminal_shows_the_running_steps(project, tmp_path):
-    slow = script(tmp_path / "cxx", 'case "$*" in *op.cc*) sleep 1.5;; esac\nexec g++ "$@"')
+    slow = script(tmp_path / "cxx", 'case "$*" in *op.cc*) sleep 2.5;; esac\nexec g++ "$@"')
     screen, terminal = pty.openpty()
     command = (sys.executable, "-m", "tf_build_ext", "build", "op.cc", "-o", "op.so")
     subprocess.run(
         command, cwd=project.root, env=environment({"CXX": slow}), stderr=terminal, check=True
     )
-    assert "\r\x1b[Kcompiling op.cc (1 s)\r" in os.read(screen, 1 << 16).decode()
+    shown = re.findall(
+        r"\r\x1b\[Kcompiling op\.cc \((\d+) s\)\r", os.read(screen, 1 << 16).decode()
+    )
+    assert max(map(int, shown)) >= 1
     assert "\x1b" not in cli("build", "op.cc", "-O1", "-o", "op.so", cwd=project.root)
 
 
