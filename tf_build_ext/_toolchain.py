@@ -39,6 +39,7 @@ class TensorFlow:
     cuda_version: tuple[int, int] | None  # None: not a CUDA build
     capabilities: tuple[int, ...]
     fingerprint: str
+    has_libcxx: bool = False  # it is built with LLVM's C++ library on Linux, and exports that
 
     @property
     def system(self) -> str:
@@ -145,6 +146,11 @@ class Target:
         found = {"version": self.tensorflow.version, "cxx11_abi": self.tensorflow.cxx11_abi}
         stable = {"stable_abi": True, "before": self.tensorflow.c_api_moves_in}
         return {**found, **stable} if self.spec.stable_abi else found
+
+    @property
+    def uses_libcxx(self) -> bool:
+        """An op on the C API keeps to its compiler's own C++ library."""
+        return self.tensorflow.has_libcxx and not self.spec.stable_abi
 
     @property
     def sources(self) -> tuple[Source, ...]:

@@ -62,7 +62,7 @@ def compat(arguments: list[str]) -> None:
 
 
 def nightly(arguments: list[str]) -> None:
-    """Test against the latest tf-nightly."""
+    """Test against the latest tf-nightly. It needs micromamba."""
     shutil.rmtree(ENVS / "tf-nightly", ignore_errors=True)
     _slow("test_nightly.py", arguments)
 

@@ -14,7 +14,8 @@ def install_example(name, venv, wheelhouse, env=None):
     """Install a copy of the example with pip, and return the copy."""
     example = Project.copy(EXAMPLES / name, venv.prefix / "source")
     venv.uv_install("pytest", "hypothesis")
-    assert compiler_warnings(venv.install(wheelhouse, example.root, env=env)) == []
+    warnings = compiler_warnings(venv.install(wheelhouse, example.root, env=env))
+    assert not warnings, warnings
     return example
 
 

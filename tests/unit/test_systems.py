@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.toolchains import HOST, commands, on, plan
+from support.toolchains import HOST, TENSORFLOW, commands, on, plan
 from tf_build_ext import BuildError
 from tf_build_ext._cli.repair import tool_command
 from tf_build_ext._declare.narrowing import served
@@ -129,3 +129,17 @@ def test_stable_abi_on_windows_ends_where_the_c_api_moved():
         for target in targets
     ] == [["2.15.0", "2.19.0"], ["2.23.0"]]
     assert served(["2.15.1"], True, old.c_api_moves_in) == ">=2.15,<2.20"
+
+
+def test_a_tensorflow_that_is_built_with_libcxx(caplog):
+    tensorflow = dataclasses.replace(TENSORFLOW, has_libcxx=True)
+    spec, settings = parse_spec("demo._ops", ["a.cc", "a.cu"], {}), read_settings(Path(), {})
+    with pytest.raises(BuildError, match=r"gcc 12.2.0 cannot use.\nInstall clang"):
+        discover_targets(spec, settings, [tensorflow], HOST, Path())
+    clang = dataclasses.replace(HOST, family="clang")
+    (target,) = discover_targets(spec, settings, [tensorflow], clang, Path())
+    assert target.cuda is None
+    assert "which nvcc does not support" in caplog.text
+    steps = plan(["a.cc"], tensorflow=tensorflow, host=clang, cuda=None)
+    assert "-stdlib=libc++" in steps.objects[0].command
+    assert "-nostdlib++" in steps.link.command

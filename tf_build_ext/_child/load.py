@@ -33,7 +33,9 @@ def main() -> None:
     lists_kernels = hasattr(api, "TF_GetAllRegisteredKernels")  # from 1.10 on
     known_ops = registered_ops()
     known_kernels = registered_kernels() if lists_kernels else collections.Counter()
-    generate = _binding("framework._pywrap_python_op_gen").GetPythonWrappers
+    generate = _binding(
+        "framework._pywrap_python_op_gen", "_pywrap_python_op_gen"
+    ).GetPythonWrappers
     protocol.report(imported=True, known_ops=list(known_ops))
     request = protocol.request()
     try:
@@ -66,11 +68,12 @@ def _syntax_error(code: str) -> str:
     return ""
 
 
-def _binding(name: str) -> Any:
-    try:
-        return importlib.import_module("tensorflow.python." + name)
-    except ImportError:  # before 2.2 they were one module
-        return importlib.import_module("tensorflow.python.pywrap_tensorflow")
+def _binding(*names: str) -> Any:
+    """Return the first that exists. Before 2.2 all bindings were one module."""
+    for name in names:
+        with contextlib.suppress(ImportError):
+            return importlib.import_module("tensorflow.python." + name)
+    return importlib.import_module("tensorflow.python.pywrap_tensorflow")
 
 
 def _load_dependencies(request: "dict[str, Any]") -> bool:

@@ -66,9 +66,10 @@ def _link_flags(target: Target) -> list[str]:
     framework, cuda = str(target.tensorflow.framework), target.cuda
     if target.host.msvc:
         return ["/LD", framework]
+    shared = ["-shared", *["-nostdlib++"] * target.uses_libcxx]
     if cuda is None:
-        return ["-shared", framework]
+        return [*shared, framework]
     # CUDA comes first, or calls would bind to the stubs that TensorFlow exports.
     files = [*(each.path for each in cuda.libraries), *cuda.runtime]
     run_paths = [f"-Wl,-rpath,{folder}" for folder in cuda_library_dirs(target)]
-    return ["-shared", *map(str, files), framework, *run_paths, "-ldl", "-lrt"]
+    return [*shared, *map(str, files), framework, *run_paths, "-ldl", "-lrt"]

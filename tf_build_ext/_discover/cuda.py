@@ -42,6 +42,11 @@ def choose_cuda(
     elif tensorflow.cuda_version is None:
         cause = f"this TensorFlow {tensorflow.version} is not a CUDA build."
         remedy = "For GPU kernels, build against the distribution `tensorflow` on Linux x86-64."
+    elif tensorflow.has_libcxx:
+        cause = (
+            f"TensorFlow {tensorflow.version} is built with libc++, which nvcc does not support."
+        )
+        remedy = "For GPU kernels, build against TensorFlow 2.22 or earlier."
     else:
         cuda, looked, remedies = _search(spec, settings, tensorflow, host)
         if cuda is not None:

@@ -28,17 +28,21 @@ _VERSION_MACROS = {
 }
 
 
-def find_host_compiler(settings: Settings) -> HostCompiler:
+def find_host_compiler(settings: Settings, prefer_clang: bool = False) -> HostCompiler:
     if settings.launcher and not shutil.which(settings.launcher[0], path=settings.path):
         raise BuildError(
             f"TF_BUILD_EXT_LAUNCHER names {settings.launcher[0]}, which was not found.",
             "Install it, or unset the variable.",
         )
-    return find_msvc(settings) if sys.platform == "win32" else _find_gnu(settings)
+    return find_msvc(settings) if sys.platform == "win32" else _find_gnu(settings, prefer_clang)
 
 
-def _find_gnu(settings: Settings) -> HostCompiler:
-    cxx = _resolve("CXX", settings.cxx, settings) if settings.cxx else _default(settings)
+def _find_gnu(settings: Settings, prefer_clang: bool) -> HostCompiler:
+    cxx = (
+        _resolve("CXX", settings.cxx, settings)
+        if settings.cxx
+        else _default(settings, prefer_clang)
+    )
     # A C++ driver compiles C too, and then the two cannot disagree.
     cc = _resolve("CC", settings.cc, settings) if settings.cc else cxx
     predefined = checked(
@@ -63,9 +67,10 @@ def _find_gnu(settings: Settings) -> HostCompiler:
     raise BuildError(f"{cxx[0]} is neither GCC nor Clang.", _REMEDY)
 
 
-def _default(settings: Settings) -> tuple[str, ...]:
+def _default(settings: Settings, prefer_clang: bool) -> tuple[str, ...]:
     # On macOS a real g++ would bring another C++ library than TensorFlow's.
-    for name in ("clang++", "c++") if sys.platform == "darwin" else ("g++", "clang++", "c++"):
+    clang_first = prefer_clang or sys.platform == "darwin"
+    for name in ("clang++", "c++", "g++") if clang_first else ("g++", "clang++", "c++"):
         if program := shutil.which(name, path=settings.path):
             return (program,)
     raise BuildError("No C++ compiler was found: PATH has no g++, clang++ or c++.", _REMEDY)

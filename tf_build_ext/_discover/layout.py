@@ -42,3 +42,9 @@ def find_shared_headers(include_dir: Path, prefix: Path) -> list[Path]:
         for header in ("absl/base/config.h", "google/protobuf/message.h")
     )
     return [shared] if any(needed) else []
+
+
+def find_stray_headers(include_dir: Path) -> list[Path]:
+    """Return folders that the nightlies of 2.23 include from, and leave out of their flags."""
+    patterns = ("external/protobuf+/third_party/utf8_range", "external/*+ml_dtypes_py")
+    return [folder for pattern in patterns for folder in sorted(include_dir.glob(pattern))]

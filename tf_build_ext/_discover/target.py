@@ -40,6 +40,13 @@ def _discover(
     spec: Spec, settings: Settings, tensorflow: TensorFlow, host: HostCompiler, cache: Path
 ) -> Target:
     spec = review_pasted(spec, settings, tensorflow)
+    if tensorflow.has_libcxx and host.family != "clang" and not spec.stable_abi:
+        raise BuildError(
+            f"TensorFlow {tensorflow.version} is built with LLVM's C++ library, which "
+            f"{host.label} cannot use.",
+            "Install clang and libc++ (on Debian and Ubuntu: apt install clang libc++-dev), and "
+            "set CXX=clang++.",
+        )
     windows = tensorflow.system == "win32"
     if windows and set(spec.runtime_library_dirs) - {"$ORIGIN"}:
         raise BuildError(

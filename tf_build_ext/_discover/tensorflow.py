@@ -12,7 +12,7 @@ from .._errors import BuildError
 from .._files import remember, signature
 from .._loader import release
 from .._toolchain import HEADERS, Interpreter, TensorFlow
-from .layout import find_libraries, find_shared_headers
+from .layout import find_libraries, find_shared_headers, find_stray_headers
 
 
 def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
@@ -36,6 +36,7 @@ def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
     if told["version"].startswith("2.19.") and cuda_version:
         include_dirs.append(HEADERS / "llvm_stand_ins")
     include_dirs += find_shared_headers(include_dirs[0], Path(interpreter.prefix))
+    include_dirs += find_stray_headers(include_dirs[0])
     framework, cc = find_libraries(Path(told["library_dir"]), interpreter.system)
     return TensorFlow(
         interpreter=interpreter,
@@ -53,6 +54,7 @@ def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
         cuda_version=cuda_version,
         capabilities=capabilities,
         fingerprint=fingerprint,
+        has_libcxx=interpreter.system == "linux" and "-stdlib=libc++" in flags,
     )
 
 

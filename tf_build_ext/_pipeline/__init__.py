@@ -72,9 +72,9 @@ def discover(
     orders: Sequence[Order], settings: Settings, wanted: Wanted
 ) -> list[tuple[Order, Target]]:
     """Return each library to build, after the order that it is for."""
-    host = find_host_compiler(settings)
     cache = open_cache(settings)
     tensorflows = choose_tensorflows(settings, wanted, cache)
+    host = find_host_compiler(settings, any(each.has_libcxx for each in tensorflows))
     found = []
     for order in orders:
         for target in discover_targets(order.spec, settings, tensorflows, host, plain_cache(cache)):

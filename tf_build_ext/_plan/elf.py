@@ -67,6 +67,7 @@ def _link(
     command = (
         *target.host.cxx,
         *("-shared", "-pthread"),
+        *(["-nostdlib++"] if target.uses_libcxx else []),  # TensorFlow's copy serves
         *(w for w in settings.ldflags if w not in _NO_UNDEFINED and not links_tensorflow(w)),
         *(str(step.output) for step in objects),
         *(f"-L{each}" for each in spec.library_dirs),

@@ -26,6 +26,7 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
     ]
     flags = (
         *([f"-std={target.tensorflow.standard}"] if is_cxx else []),
+        *(["-stdlib=libc++"] if is_cxx and target.uses_libcxx else []),
         *(["-O0", "-g"] if settings.debug else ["-O2"]),
         *("-fPIC", "-pthread", "-Wall"),
         *apple.target_flags(target, settings),

@@ -31,8 +31,9 @@ namespace ducc = ducc0::google;
 
 // Read through volatile, because GCC takes any template's address for one that is not null.
 template <typename Function>
-bool Exists(Function* volatile function) {
-  return function != nullptr;
+bool Exists(Function* function) {
+  Function* volatile address = function;
+  return address != nullptr;
 }
 
 template <typename Function, typename In, typename Out, typename Real>
