@@ -44,12 +44,13 @@ def run(arguments: argparse.Namespace) -> None:
     settings = settings_of(arguments)
     _row("Python", f"{sys.version.split()[0]} at {sys.executable}")
     cache = _check("cache", lambda: open_cache(settings), str)
-    host = _check("compiler", lambda: find_host_compiler(settings), _compiler)
-    gpus = visible_gpus(os.environ)
-    _row("GPUs", ", ".join(f"sm_{each}" for each in gpus) or "none that nvidia-smi shows")
     tensorflows = cache and _check(
         "TensorFlow", lambda: choose_tensorflows(settings, Wanted(), cache), _tensorflows
     )
+    clang = any(each.has_libcxx for each in tensorflows or ())
+    host = _check("compiler", lambda: find_host_compiler(settings, clang), _compiler)
+    gpus = visible_gpus(os.environ)
+    _row("GPUs", ", ".join(f"sm_{each}" for each in gpus) or "none that nvidia-smi shows")
     if not (cache and host and tensorflows and _trial(settings, cache, "trial.cc")):
         raise BuildError("No op can be built here until that is mended.")
     if settings.need_cuda is False:

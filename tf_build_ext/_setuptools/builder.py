@@ -34,6 +34,7 @@ class Builder(build_ext):
 
     def _tf_start(self) -> None:
         self._tf_in_place = bool(self.inplace)  # setuptools clears it during the build
+        self._tf_force = bool(self.force)  # and a published ordinary extension sets this
         self._tf_built: set[Spec] = set()
         self._tf_contents: dict[str, Contents] = {}
         self._tf_commands: dict[str, list[str]] = {}  # by source
@@ -96,7 +97,7 @@ class Builder(build_ext):
         settings = read_settings(Path.cwd())
         jobs = self.parallel if type(self.parallel) is int else None
         settings = dataclasses.replace(
-            settings, debug=bool(self.debug), force=bool(self.force), jobs=jobs or settings.jobs
+            settings, debug=bool(self.debug), force=self._tf_force, jobs=jobs or settings.jobs
         )
         wanted = wanted_by(self.distribution)
         try:
