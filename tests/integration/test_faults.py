@@ -76,10 +76,9 @@ def packaged(wheel):
     return {name: data for name, data in contents(wheel).items() if "dist-info" not in name}
 
 
+@pytest.mark.parametrize("arguments", [[], ["-j2"]], ids=["plain", "with -j"])
 @pytest.mark.parametrize(
-    ("send", "arguments"),
-    [(os.killpg, []), (os.killpg, ["-j2"]), (os.kill, [])],
-    ids=["from a terminal", "with -j", "to the build alone"],
+    "send", [os.killpg, os.kill], ids=["from a terminal", "to the build alone"]
 )
 def test_ctrl_c_leaves_no_compiler_running(project, send, arguments):
     project.write("endless.cc", ENDLESS)

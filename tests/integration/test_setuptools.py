@@ -81,16 +81,19 @@ def test_extensions_share_a_source_and_an_optional_one_may_fail(project):
     project.write("second.cc", quick_op("Second", 2))
     project.write("shared.c", "int shared;\n")
     project.write("broken.cc", "broken")
+    project.write("plain.cc", PLAIN_MODULE)
     project.setup(
         """[TFExtension("demo._broken", ["broken.cc"], optional=True),
             TFExtension("demo._ops", ["op.cc", "shared.c"]),
+            Extension("demo.plain", ["plain.cc"]),
             TFExtension("top_level", ["second.cc", "shared.c"])]"""
     )
     log = project.build("-j", "2")
     assert compiled(log) == ["broken.cc", "op.cc", "second.cc", "shared.c"]
     assert 'building extension "demo._broken" failed' in log
     project.python(
-        "import demo._ops, top_level; assert demo._ops.answer() + top_level.second() == 44"
+        "import demo._ops, demo.plain, top_level\n"
+        "assert demo._ops.answer() + top_level.second() == 44"
     )
     assert not any("_broken" in name for name in zipfile.ZipFile(project.package()).namelist())
 

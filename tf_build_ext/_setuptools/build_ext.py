@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -46,14 +46,10 @@ class TFBuildExt(Builder):
             for path in generated_files(stem) or ([] if ext.optional else expected):
                 yield str(path), str(source_stem.parent / path.relative_to(stem.parent))
 
-    def _tf_without(self, method: Any) -> Any:
+    def _tf_without(self, method: Callable[[], Any]) -> Any:
         """Call a method of the base class on the ordinary extensions alone."""
-        everything = self.extensions
-        self.extensions = [each for each in everything if not isinstance(each, TFExtension)]
-        try:
-            return method()
-        finally:
-            self.extensions = everything
+        ordinary = (each for each in self.extensions if not isinstance(each, TFExtension))
+        return self._tf_only(ordinary, method)
 
     def get_ext_filename(self, fullname: str) -> str:
         if any(self.get_ext_fullname(each.name) == fullname for each in self._tf_extensions()):

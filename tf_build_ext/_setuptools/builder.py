@@ -5,7 +5,8 @@ from __future__ import annotations
 import dataclasses
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,7 +40,7 @@ class Builder(build_ext):
         self._tf_contents: dict[str, Contents] = {}
         self._tf_commands: dict[str, list[str]] = {}  # by source
         self._tf_failure: BuildError | None = None
-        self._tf_lock = threading.Lock()  # -j calls build_extension from several threads
+        self._tf_lock = threading.Lock()  # a project may call build_extension from threads
 
     def _tf_end(self) -> None:
         if not self._tf_commands:
@@ -50,6 +51,23 @@ class Builder(build_ext):
             if not isinstance(each, TFExtension):
                 self._tf_commands.update(ordinary_commands(each, self.include_dirs))
         write_compile_commands(Path.cwd(), self._tf_commands)
+
+    def build_extensions(self) -> None:
+        if not self.parallel:
+            super().build_extensions()
+            return
+        # -j would hand ours to a thread, and only the main one hears of an interruption.
+        for ours, group in groupby(self.extensions, lambda each: isinstance(each, TFExtension)):
+            if not ours:
+                self._tf_only(group, super().build_extensions)
+                continue
+            for ext in group:
+                try:
+                    self.build_extension(ext)
+                except CompileError as error:
+                    if not ext.optional:
+                        raise
+                    self.warn(f'building extension "{ext.name}" failed: {error}')
 
     def build_extension(self, ext: Extension) -> None:
         if not isinstance(ext, TFExtension):
@@ -146,6 +164,14 @@ class Builder(build_ext):
 
     def _tf_extensions(self) -> list[TFExtension]:
         return [each for each in self.extensions if isinstance(each, TFExtension)]
+
+    def _tf_only(self, extensions: Iterable[Extension], method: Callable[[], Any]) -> Any:
+        """Call a method of the base class on these extensions alone."""
+        everything, self.extensions = self.extensions, list(extensions)
+        try:
+            return method()
+        finally:
+            self.extensions = everything
 
     def _tf_stems(self, full_name: str) -> tuple[Path, Path]:
         """Return the generated package's place in the build folder and in the source tree."""
