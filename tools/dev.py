@@ -96,7 +96,7 @@ def dist(arguments: list[str]) -> None:
 
 
 def tools(arguments: list[str]) -> None:
-    """Test with ccache, distcc and clangd. It needs micromamba, and Debian's distcc."""
+    """Test with ccache, sccache, distcc and clangd. It needs micromamba, and Debian's distcc."""
     _slow("test_tools.py", arguments)
 
 

@@ -149,3 +149,12 @@ def test_a_launcher_gets_each_compile_whole(editor, tmp_path):
     assert " -c op.cc " in line
     assert compiled(editor.build(env={"TF_BUILD_EXT_CACHE_DIR": tmp_path / "cache"})) == []
     assert "names absent, which was not" in editor.failure(env={"TF_BUILD_EXT_LAUNCHER": "absent"})
+
+
+@pytest.mark.parametrize(("name", "kept"), [("plain", True), ("a $b", False)])
+def test_a_launcher_gets_no_temporary_folder_of_the_build(editor, tmp_path, name, kept):
+    (tmp_path / name).mkdir()
+    launcher = script(tmp_path / "launch", f'printf %s "$TMPDIR" > {tmp_path}/seen; exec "$@"')
+    editor.env |= {"TF_BUILD_EXT_LAUNCHER": launcher, "TMPDIR": tmp_path / name}
+    editor.edit(TINY)
+    assert (tmp_path / "seen").read_text() == (str(tmp_path / name) if kept else "")

@@ -1,4 +1,4 @@
-"""ccache, distcc, clangd and real precompiled headers: `python tools/dev.py tools`."""
+"""ccache, sccache, distcc, clangd and real precompiled headers: `python tools/dev.py tools`."""
 
 import json
 import re
@@ -11,7 +11,7 @@ import pytest
 import environments
 from support.compilers import compiler
 from support.examples import EXAMPLES
-from support.projects import Project, compiler_warnings, quick_op
+from support.projects import Project, compiled, compiler_warnings, quick_op
 from support.shell import cli, debian, run
 
 ONE_GPU = {"TF_CUDA_COMPUTE_CAPABILITIES": "8.0"}
@@ -32,9 +32,40 @@ def test_a_new_checkout_is_all_hits_in_ccache(tmp_path):
         assert (hits, int(stats["cache_miss"])) == counts
 
 
-def test_distcc_on_loopback(project, tmp_path):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+        return free.getsockname()[1]
+
+
+def test_sccache_serves_a_build_that_starts_again(project, tmp_path):
+    sccache = environments.conda("sccache", "sccache") / "bin/sccache"
+    env = {"TF_BUILD_EXT_LAUNCHER": sccache, "SCCACHE_DIR": tmp_path / "sccache"}
+    env |= {"SCCACHE_SERVER_PORT": free_port(), "TF_BUILD_EXT_CACHE_DIR": tmp_path / "cache"}
+    project.write("op.cc", quick_op(value="VALUE", before='#include "value.h"'))
+    project.write("kernel.cu", '#include "value.h"\n__global__ void Set(int* x) { *x = VALUE; }\n')
+    project.declare(["op.cc", "kernel.cu"], cuda_archs=["8.0"])
+    try:
+        for value in (1, 2, 1):
+            project.write("value.h", f"#define VALUE {value}\n")
+            project.build(env=env)
+            assert project.answer() == value
+        cli("cache", "clear", env=env)
+        run(sccache, "--zero-stats", env=env)
+        project.build(env=env)
+        assert project.answer() == 1
+        stats = json.loads(run(sccache, "--show-stats", "--stats-format=json", env=env))["stats"]
+        # A result from sccache still names its headers.
+        project.write("value.h", "#define VALUE 3\n")
+        assert compiled(project.build(env=env)) == ["kernel.cu", "op.cc"]
+    finally:
+        run(sccache, "--stop-server", env=env)
+    assert stats["cache_misses"]["counts"] == {}
+    assert {"C/C++", "CUDA"} <= set(stats["cache_hits"]["counts"])
+    assert project.answer() == 3
+
+
+def test_distcc_on_loopback(project, tmp_path):
+    port = free_port()
     options = ("--daemon", "--no-detach", "--log-stderr", "--listen=127.0.0.1", "--allow=127.0.0.1")
     command = [debian("distccd", "distcc"), *options, f"--port={port}"]
     project.write("op.cc", quick_op(value="VALUE", before='#include "value.h"'))

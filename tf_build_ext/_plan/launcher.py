@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from .._declare.settings import Settings
+from .nvcc import is_plain
 from .steps import Step
 
 _HOST_ONLY = ("distcc", "icecc", "pump")
@@ -19,6 +20,13 @@ def launched(step: Step, settings: Settings) -> tuple[str, ...]:
     return (*settings.launcher, *step.command)
 
 
-def launcher_defaults(settings: Settings) -> dict[str, str]:
-    """Let ccache see through the project's absolute paths, so that another checkout hits."""
-    return {"CCACHE_BASEDIR": str(settings.root)} if settings.launcher else {}
+def step_environment(settings: Settings, temporary: Path) -> dict[str, str]:
+    """Return the variables for a step. nvcc pastes TMPDIR into shell commands, so it is plain."""
+    if not settings.launcher:
+        return {**settings.environ, "TMPDIR": str(temporary)}
+    # ccache then sees through the project's absolute paths, so that another checkout hits.
+    environ = {"CCACHE_BASEDIR": str(settings.root), **settings.environ}
+    # sccache starts a server, which outlives `temporary` and needs a short path for a socket.
+    if not is_plain(environ.get("TMPDIR", "")):
+        environ.pop("TMPDIR", None)
+    return environ

@@ -18,7 +18,7 @@ from .. import _log
 from .._declare.settings import Settings
 from .._discover.machine import affordable_jobs
 from .._files import write_files
-from .._plan.launcher import launched, launcher_defaults
+from .._plan.launcher import launched, step_environment
 from .._plan.steps import Step
 from .._process import Process, Result, join
 from . import freshness
@@ -104,12 +104,7 @@ class Runner:
         self, precompiler: Precompiler | None, step: Step, cancel: threading.Event
     ) -> Result:
         settings = self.settings
-        # nvcc pastes TMPDIR into shell commands, so it has to be a plain path.
-        environ = {
-            **launcher_defaults(settings),
-            **settings.environ,
-            "TMPDIR": f"{self.folder}/tmp",
-        }
+        environ = step_environment(settings, self.folder / "tmp")
 
         def execute(command: Sequence[str], doing: str) -> Result:
             return Process(command, environ, settings.root).finish(math.inf, doing, cancel)
