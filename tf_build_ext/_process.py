@@ -99,7 +99,8 @@ class Process:
                     heartbeat.beat()
         finally:
             self.kill()
-        return Result(self._words, status, decode(output), time.monotonic() - started)
+        text = output.decode("utf-8", errors="replace")
+        return Result(self._words, status, text, time.monotonic() - started)
 
     def kill(self) -> None:
         if not isinstance(self._popen, OSError) and self._popen.poll() is None:
@@ -139,7 +140,3 @@ def checked(command: Command, environ: Mapping[str, str], remedy: str) -> str:
 def join(command: Sequence[str]) -> str:
     """Return a command as a user would type it."""
     return subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
-
-
-def decode(output: bytes) -> str:
-    return output.decode("utf-8", errors="replace")

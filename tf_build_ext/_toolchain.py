@@ -121,7 +121,6 @@ class Overlay:
 
     first: tuple[Path, ...] = ()  # include folders that come before TensorFlow's
     last: tuple[Path, ...] = ()  # and those that come after
-    macros: tuple[tuple[str, str | None], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -146,6 +145,11 @@ class Target:
         found = {"version": self.tensorflow.version, "cxx11_abi": self.tensorflow.cxx11_abi}
         stable = {"stable_abi": True, "before": self.tensorflow.c_api_moves_in}
         return {**found, **stable} if self.spec.stable_abi else found
+
+    @property
+    def cuda_files(self) -> list[Path]:
+        """The files of the libraries in cuda_libraries."""
+        return [each.path for each in self.cuda.libraries] if self.cuda else []
 
     @property
     def uses_libcxx(self) -> bool:

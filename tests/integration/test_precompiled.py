@@ -117,14 +117,12 @@ def test_the_build_that_makes_it_and_its_removal_leave_nothing_to_do(editor, tmp
 def test_a_header_of_the_projects_that_hides_the_librarys(editor, library):
     editor.configure(library, include_dirs=["headers"]).write("headers/unrelated.h", "")
     assert used(editor.edit(TINY))
-    for scale in (2, 3):
-        editor.write("headers/tiny_config.h", f"#define SCALE {scale}\n")
-        assert used(
-            editor.edit(f"// {min(scale, 2)}\n{TINY}")
-            if scale == 2
-            else editor.build(env=editor.env)
-        )
-        assert editor.value() == scale
+    editor.write("headers/tiny_config.h", "#define SCALE 2\n")
+    assert used(editor.edit(f"// 2\n{TINY}"))
+    assert editor.value() == 2
+    editor.write("headers/tiny_config.h", "#define SCALE 3\n")
+    assert used(editor.build(env=editor.env))
+    assert editor.value() == 3
 
 
 def test_a_changed_or_damaged_header_is_made_again(editor, library, tmp_path):

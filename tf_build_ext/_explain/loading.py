@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from pathlib import Path
 
@@ -53,8 +54,8 @@ def _duplicate(answer: Answer, target: Target) -> BuildError | None:
 
 def _ended(failed: str, answer: Answer) -> BuildError:
     output = answer.result.output.partition("*** Check failure stack trace")[0]
-    last = "".join(f"\n  {line}" for line in output.strip().splitlines()[-5:])
+    last = dataclasses.replace(answer.result, output=output).tail(5)
     return BuildError(
-        f"{failed}: the process {answer.result.ending}.{last}",
+        f"{failed}: the process {answer.result.ending}.\n{last}".rstrip(),
         "Look at the code that runs on loading: static initializers and registrations.",
     )

@@ -25,7 +25,6 @@ def macro_flags(target: Target) -> list[str]:
         "TF_PATCH_VERSION": patch,
         "TF_VERSION_SUFFIX": f'"{suffix}"',
         **({"GOOGLE_CUDA": "1"} if target.cuda else {}),
-        **dict(target.overlay.macros),
         **dict(target.spec.define_macros),
     }
     undefined = target.spec.undef_macros

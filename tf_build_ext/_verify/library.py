@@ -36,7 +36,7 @@ def imports_of(library: Path, target: Target) -> Imports:
         from .symbols import read_imports  # slow to import, and an unchanged build needs none
 
         linked = [each.path for each in target.link_inputs if each.path]
-        linked += [each.path for each in target.cuda.libraries] if target.cuda else []
+        linked += target.cuda_files
         return read_imports(library, target.tensorflow, linked)
 
     imports: Imports = remember(library.with_name("imports.json"), _key(library, target), read)
@@ -48,8 +48,7 @@ def verify(library: Path, target: Target, home: Path, checker: Checker) -> Verif
     imports = imports_of(library, target)
     _refuse_stubs(imports["cuda_stubs"], target)
     _refuse_cxx_api(imports["cxx_api"], target)
-    files = [each.path for each in target.cuda.libraries] if target.cuda else []
-    stems = {path.name.partition(".")[0] for path in files}
+    stems = {path.name.partition(".")[0] for path in target.cuda_files}
     sonames = tuple(name for name in imports["needed"] if name.partition(".")[0] in stems)
     dependencies = [each for each in own_libraries(imports["needed"]) if each not in sonames]
     run_paths = ["$ORIGIN"] if target.tensorflow.system == "win32" else imports["run_paths"]

@@ -59,7 +59,6 @@ class Checker(contextlib.AbstractContextManager["Checker"]):
         folders: Sequence[str],
     ) -> Contents:
         """Return what the library registers. `folders` are where its dependencies will be."""
-        cuda_files = [each.path for each in target.cuda.libraries] if target.cuda else []
         answer = self.load(
             target.tensorflow,
             library,
@@ -68,7 +67,7 @@ class Checker(contextlib.AbstractContextManager["Checker"]):
             cuda_libraries=cuda_sonames,
             cuda_library_dirs=[str(folder) for folder in cuda_library_dirs(target)],
             # They stand for the driver, so that the check needs no GPU.
-            driver_stubs=[str(path) for path in cuda_files if path.parent.name == "stubs"],
+            driver_stubs=[str(path) for path in target.cuda_files if path.parent.name == "stubs"],
             python_module=target.spec.name if target.spec.pybind11 else None,
         )
         if "ops" not in answer.values:
@@ -107,6 +106,5 @@ def inherited_search_path(tensorflow: TensorFlow) -> list[str]:
 
 def cuda_library_dirs(target: Target) -> list[Path]:
     """Return the folders of the shared CUDA libraries that the target links."""
-    files = [each.path for each in target.cuda.libraries] if target.cuda else []
-    folders = (path.parent for path in files if path.suffix != ".a")
+    folders = (path.parent for path in target.cuda_files if path.suffix != ".a")
     return [folder for folder in dict.fromkeys(folders) if folder.name != "stubs"]
