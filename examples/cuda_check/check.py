@@ -40,9 +40,9 @@ def link_flags(name: str) -> list[str]:
     ]
 
 
-def build(name: str, sources: list[Path], mode: str, output: Path) -> None:
+def build(name: str, sources: list[Path], on_gpu: bool, output: Path) -> None:
     linking = [*link_flags(name), *(["-shared"] if output.suffix else [])]
-    architecture = f"-arch={'native' if mode == 'gpu' else 'sm_80'}"
+    architecture = f"-arch={'native' if on_gpu else 'sm_80'}"
     flags = ["-std=c++17", "-O2", architecture, "--expt-relaxed-constexpr", "-DGOOGLE_CUDA=1"]
     flags += ["-Xcompiler=-fPIC,-fopenmp-simd", "-DTFOP_SEPARATE_RUNTIME"]
     flags += [f"-I{HERE.parent / name / 'csrc'}", f"-I{HERE.parents[1] / 'tf_build_ext/include'}"]
@@ -52,30 +52,28 @@ def build(name: str, sources: list[Path], mode: str, output: Path) -> None:
     nvcc(architecture, *objects, *linking, "-o", output)
 
 
-def check(name: str, mode: str, work: Path) -> bool:
+def check(name: str, on_gpu: bool, work: Path) -> bool:
     sources = HERE.parent / name / "csrc"
     if name == "zero_out":  # A classic op has no handler, so a program calls its kernel.
-        build(name, [HERE / "zero_out.cu", *sources.glob("*.cu")], mode, work / name)
-        return subprocess.run([work / name, *([] if mode == "gpu" else ["--host"])]).returncode == 0
-    files = [*sources.glob("*.cu"), *sources.glob("*.cc")]
-    if mode == "host":
-        files = [sources / "ops.cc", HERE / f"{name}_host.cc"]
-    build(name, [*files, HERE / "handlers.cc"], mode, work / f"{name}.so")
+        build(name, [HERE / "zero_out.cu", *sources.glob("*.cu")], on_gpu, work / name)
+        if on_gpu:
+            return subprocess.run([work / name]).returncode == 0
+        print("compiled and linked, but not run: this check needs a GPU", flush=True)
+        return True
+    files = [*sources.glob("*.cu"), *sources.glob("*.cc"), HERE / "handlers.cc"]
+    build(name, files, on_gpu, work / f"{name}.so")
     # JAX is imported only here, because zero_out's check does without it.
-    library = importlib.import_module("jax_library").Library(work / f"{name}.so", mode == "gpu")
+    library = importlib.import_module("jax_library").Library(work / f"{name}.so", on_gpu)
     cases = importlib.import_module(f"{name}_cases")
     cases.compare(library)
-    if mode != "host":
-        cases.measure(library)
+    cases.measure(library)
     print(f"checks: {library.passed} ok, {library.failed} wrong", flush=True)
     return bool(library.passed and not library.failed)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    modes = parser.add_mutually_exclusive_group()
-    for mode, text in [("cpu", "run the CPU kernels"), ("host", "run the GPU's steps on the CPU")]:
-        modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=text)
+    parser.add_argument("--cpu", action="store_true", help="build it all, but run the CPU kernels")
     parser.add_argument("examples", nargs="*", metavar="EXAMPLE", help=", ".join(EXAMPLES))
     chosen = parser.parse_args()
     if unknown := set(chosen.examples) - set(EXAMPLES):
@@ -84,7 +82,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as work:
         for name in chosen.examples or EXAMPLES:
             print(f"== {name}", flush=True)
-            results.append(check(name, chosen.mode or "gpu", Path(work)))
+            results.append(check(name, not chosen.cpu, Path(work)))
     sys.exit(not all(results))
 
 

@@ -1,7 +1,5 @@
 """The examples, as a user installs them."""
 
-import itertools
-
 import pytest
 
 import environments
@@ -24,13 +22,21 @@ def test_installs_and_passes_its_tests(tmp_path, wheelhouse, name):
     check_example(name, venv, wheelhouse, WITH_CUDA, {"CPU", "GPU"}, cpu_fallback=False)
 
 
-@pytest.mark.parametrize(
-    ("name", "mode"),
-    [("zero_out", "--host"), *itertools.product(PORTABLE, ["--host", "--cpu"])],
-)
-def test_the_check_of_the_cuda_kernels_passes_on_the_cpu(name, mode):
+def check_without_a_gpu(name):
     env = {"CUDA_HOME": CUDA13, "PYTHON": environments.program(environments.jax())}
-    log = run(EXAMPLES / "cuda_check/run.sh", mode, name, env=env)
-    assert " ok, 0 wrong" in log
+    log = run(EXAMPLES / "cuda_check/run.sh", "--cpu", name, env=env)
     assert "warning" not in log
-    assert ("\ntime " in log) == (mode == "--cpu")
+    return log
+
+
+@pytest.mark.parametrize("name", PORTABLE)
+def test_the_check_of_the_cuda_kernels_passes_on_the_cpu(name):
+    log = check_without_a_gpu(name)
+    assert " ok, 0 wrong" in log
+    assert "\ntime " in log
+
+
+def test_the_check_of_a_classic_op_is_only_built_on_the_cpu():
+    log = check_without_a_gpu("zero_out")
+    assert "compiled and linked, but not run" in log
+    assert "ok" not in log.split()

@@ -8,7 +8,7 @@ template <typename T>
 __global__ void Kernel(const T* input, T* output, int64_t size) {
   const int64_t stride = int64_t{gridDim.x} * blockDim.x;
   for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < size; i += stride) {
-    output[i] = Element(input, i);
+    output[i] = i == 0 ? input[0] : T{0};
   }
 }
 

@@ -8,12 +8,6 @@
 
 namespace zero_out {
 
-// Computes one element of the output. examples/cuda_check also runs it on the CPU.
-template <typename T>
-__host__ __device__ T Element(const T* input, int64_t i) {
-  return i == 0 ? input[0] : T{0};
-}
-
 // Queues the kernel on `stream`. Both pointers are device memory of `size` > 0 elements.
 template <typename T>
 cudaError_t Launch(cudaStream_t stream, const T* input, T* output, int64_t size);
