@@ -1,33 +1,38 @@
 // The kernels on a GPU.
-#include <algorithm>
+#include "convolution.h"
+#include "gpu_launch.h"
+#include "gpu_passes.h"
+#include "gpu_sites.h"
+#include "pooling.h"
 
-#include "gpu_kernels.h"
-
-namespace sparse_conv {
+namespace sparse_conv::gpu {
 namespace {
 
-constexpr int kThreads = 256;
-
 template <typename Step>
-__global__ void __launch_bounds__(kThreads) Kernel(int64_t count, const Step step) {
-  const int64_t stride = int64_t{gridDim.x} * blockDim.x;
-  for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += stride) step(i);
-}
+struct InGrid {
+  __device__ void operator()(int64_t i) const { step(i / columns, i % columns); }
 
-struct Launcher {
-  using Device = tfop::Gpu;
-
-  // Each launch is checked, because later steps would use uninitialised indices.
-  template <typename Step>
-  static void ForEach(tfop::Gpu& gpu, int64_t count, const Step& step) {
-    if (count == 0) return;
-    const int blocks = static_cast<int>(std::min<int64_t>(DivideUp(count, kThreads), 1 << 20));
-    Kernel<<<blocks, kThreads, 0, gpu.stream()>>>(count, step);
-    tfop::Gpu::Check(cudaGetLastError());
-  }
+  Step step;
+  int64_t columns;
 };
 
-SPARSE_GPU_KERNELS(Launcher);
+// The runner of pooling.h.
+struct Runner {
+  using Device = tfop::Gpu;
+
+  template <typename Step>
+  void ForEach(int64_t rows, int64_t columns, const Step& step) {
+    Launch(device, rows * columns, InGrid<Step>{step, columns});
+  }
+
+  Entries Sort(const Points& points) { return SortRows(device, points); }
+  const int32_t* Number(Entries entries) { return NumberSites(device, entries); }
+
+  tfop::Gpu& device;
+};
+
+SPARSE_CONV_KERNELS(tfop::Gpu, Run);
+SPARSE_POOLING_KERNELS(Runner);
 
 }  // namespace
-}  // namespace sparse_conv
+}  // namespace sparse_conv::gpu

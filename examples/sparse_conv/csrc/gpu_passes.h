@@ -1,11 +1,11 @@
-// The convolution's passes on a GPU, as steps for the runner of gpu_kernels.h. Within a step each
-// element has one writer and no other reader, and there are no atomics, so results are
-// reproducible.
+// The convolution's passes on a GPU. Within a step each element has one writer and no other reader,
+// and there are no atomics, so results are reproducible.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 
+#include "gpu_launch.h"
 #include "gpu_sites.h"
 #include "problem.h"
 
@@ -19,14 +19,14 @@ struct alignas(kBlock * sizeof(float)) Weights {
 };
 
 struct Clear {
-  TFOP_HOST_DEVICE void operator()(int64_t i) const { values[i] = 0; }
+  __device__ void operator()(int64_t i) const { values[i] = 0; }
 
   float* values;
 };
 
 // Lays the filter out as [taps, inputs, blocks].
 struct PackFilter {
-  TFOP_HOST_DEVICE void operator()(int64_t i) const {
+  __device__ void operator()(int64_t i) const {
     const int64_t row = i / blocks, output = i % blocks * kBlock;
     for (int j = 0; j < kBlock; ++j) {
       packed[i].values[j] = filter.At(row / filter.inputs, row % filter.inputs, output + j);
@@ -40,7 +40,7 @@ struct PackFilter {
 
 // Sums the gradient over each site's rows into its last row, with one thread per entry and channel.
 struct MergeGradient {
-  TFOP_HOST_DEVICE void operator()(int64_t i) const {
+  __device__ void operator()(int64_t i) const {
     const int64_t last = i / channels, channel = i % channels;
     if (!sites.IsLastAtSite(last)) return;
     const Entry last_entry = sites[last];
@@ -59,7 +59,7 @@ struct MergeGradient {
 
 // Computes the convolution, with one thread per block of entries and block of outputs.
 struct Convolve {
-  TFOP_HOST_DEVICE void operator()(int64_t thread) const {
+  __device__ void operator()(int64_t thread) const {
     const int64_t first = thread / blocks * kBlock, block = thread % blocks;
     float sums[kBlock][kBlock] = {};
     for (int64_t tap = 0; tap < filter.taps; ++tap) {
@@ -102,7 +102,7 @@ struct Convolve {
 // Sums the filter's gradient over each part of the entries, as [parts, taps, inputs, outputs].
 // There is one thread per part, tap, block of inputs and block of outputs.
 struct SumParts {
-  TFOP_HOST_DEVICE void operator()(int64_t thread) const {
+  __device__ void operator()(int64_t thread) const {
     const int64_t inputs = shape.in_channels, outputs = shape.out_channels;
     const int64_t in_blocks = DivideUp(inputs, kBlock), out_blocks = DivideUp(outputs, kBlock);
     const int64_t output = thread % out_blocks * kBlock;
@@ -142,7 +142,7 @@ struct SumParts {
 
 // Adds the parts' sums, with one thread per weight.
 struct AddParts {
-  TFOP_HOST_DEVICE void operator()(int64_t i) const {
+  __device__ void operator()(int64_t i) const {
     float sum = 0;
     for (int64_t part = 0; part < parts; ++part) sum += partial[part * weights + i];
     result[i] = sum;
@@ -154,45 +154,42 @@ struct AddParts {
   float* result;
 };
 
-template <typename Runner>
-void RunConvolution(Runner& runner, const Problem& problem, const Sites& sites) {
+inline void RunConvolution(tfop::Gpu& gpu, const Problem& problem, const Sites& sites) {
   const FilterView filter(problem);
   const float* source = problem.features;
   if (filter.adjoint) {
-    float* merged = runner.template Scratch<float>(problem.points.rows() * filter.inputs);
-    runner.ForEach(sites.size * filter.inputs,
-                   MergeGradient{sites, filter.inputs, problem.out_backprop, merged});
+    float* merged = gpu.Scratch<float>(problem.points.rows() * filter.inputs);
+    Launch(gpu, sites.size * filter.inputs,
+           MergeGradient{sites, filter.inputs, problem.out_backprop, merged});
     source = merged;
   }
   const int64_t blocks = DivideUp(filter.outputs, kBlock);
-  Weights* packed = runner.template Scratch<Weights>(filter.taps * filter.inputs * blocks);
-  runner.ForEach(filter.taps * filter.inputs * blocks, PackFilter{filter, blocks, packed});
-  runner.ForEach(DivideUp(sites.size, kBlock) * blocks,
-                 Convolve{sites, filter, blocks, packed, source, problem.result});
+  Weights* packed = gpu.Scratch<Weights>(filter.taps * filter.inputs * blocks);
+  Launch(gpu, filter.taps * filter.inputs * blocks, PackFilter{filter, blocks, packed});
+  Launch(gpu, DivideUp(sites.size, kBlock) * blocks,
+         Convolve{sites, filter, blocks, packed, source, problem.result});
 }
 
-template <typename Runner>
-void RunBackpropFilter(Runner& runner, const Problem& problem, const Sites& sites) {
+inline void RunBackpropFilter(tfop::Gpu& gpu, const Problem& problem, const Sites& sites) {
   constexpr int64_t kMinEntries = 256, kMaxFloats = 1 << 24;
   const Shape& shape = problem.shape;
   const int64_t parts =
       std::min(DivideUp(sites.size, kMinEntries), DivideUp(kMaxFloats, shape.weights()));
   const int64_t blocks = DivideUp(shape.in_channels, kBlock) * DivideUp(shape.out_channels, kBlock);
-  float* partial = runner.template Scratch<float>(parts * shape.weights());
-  runner.ForEach(parts * shape.taps() * blocks,
-                 SumParts{sites, shape, parts, problem.features, problem.out_backprop, partial});
-  runner.ForEach(shape.weights(), AddParts{parts, shape.weights(), partial, problem.result});
+  float* partial = gpu.Scratch<float>(parts * shape.weights());
+  Launch(gpu, parts * shape.taps() * blocks,
+         SumParts{sites, shape, parts, problem.features, problem.out_backprop, partial});
+  Launch(gpu, shape.weights(), AddParts{parts, shape.weights(), partial, problem.result});
 }
 
-template <typename Runner>
-void Run(Runner& runner, const Problem& problem) {
-  runner.ForEach(problem.ResultSize(), Clear{problem.result});
+inline void Run(tfop::Gpu& gpu, const Problem& problem) {
+  Launch(gpu, problem.ResultSize(), Clear{problem.result});
   if (problem.IsTrivial()) return;
-  const Sites sites = FindSites(runner, problem);
+  const Sites sites = FindSites(gpu, problem);
   if (problem.pass == Pass::kBackpropFilter) {
-    RunBackpropFilter(runner, problem, sites);
+    RunBackpropFilter(gpu, problem, sites);
   } else {
-    RunConvolution(runner, problem, sites);
+    RunConvolution(gpu, problem, sites);
   }
 }
 

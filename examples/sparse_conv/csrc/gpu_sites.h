@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "gpu_launch.h"
 #include "problem.h"
 
 namespace sparse_conv::gpu {
@@ -20,7 +21,7 @@ struct Sites : Entries {
 struct ListRows {
   static constexpr int kItems = 128;
 
-  TFOP_HOST_DEVICE void operator()(int64_t i) const {
+  __device__ void operator()(int64_t i) const {
     const int64_t item = i / points.capacity, place = starts[item] + i % points.capacity;
     if (place >= starts[item + 1]) return;
     const int64_t row = first_item * points.capacity + i;
@@ -35,7 +36,7 @@ struct ListRows {
 
 // Merges sorted runs in pairs. Each thread places one entry, by its rank in the other run.
 struct MergeRuns {
-  TFOP_HOST_DEVICE void operator()(int64_t i) const {
+  __device__ void operator()(int64_t i) const {
     const int64_t own = i / length * length, other = own ^ length;
     const int64_t other_size = size - other < length ? size - other : length;
     const int64_t rank = other_size > 0 ? Entries{from + other, other_size}.Rank(from[i]) : 0;
@@ -50,7 +51,7 @@ struct MergeRuns {
 
 // Fills the table of neighbours, with one thread per tap and entry.
 struct FindNeighbours {
-  TFOP_HOST_DEVICE void operator()(int64_t i) const {
+  __device__ void operator()(int64_t i) const {
     const int64_t tap = i / entries.size;
     const Key key = entries[i % entries.size].key;
     const int64_t x = key.x + tap / shape.size[2] / shape.size[1] - shape.size[0] / 2;
@@ -68,7 +69,7 @@ struct FindNeighbours {
 // One round of a prefix sum within each batch item. The first, with no distance, marks each entry
 // that starts a further site of its item.
 struct CountSites {
-  TFOP_HOST_DEVICE void operator()(int64_t i) const {
+  __device__ void operator()(int64_t i) const {
     const int64_t other = i - (distance ? distance : 1);
     const bool same_item = other >= 0 && entries[other].key.owner == entries[i].key.owner;
     to[i] =
@@ -81,42 +82,39 @@ struct CountSites {
   int32_t* to;
 };
 
-template <typename Runner>
-Entries SortRows(Runner& runner, const Points& points) {
+inline Entries SortRows(tfop::Gpu& gpu, const Points& points) {
   const int64_t size = points.valid_rows;
-  Entry* entries = runner.template Scratch<Entry>(size);
-  Entry* spare = runner.template Scratch<Entry>(size);
+  Entry* entries = gpu.Scratch<Entry>(size);
+  Entry* spare = gpu.Scratch<Entry>(size);
   ListRows list{points, entries, 0, {}};
   for (; list.first_item < points.batch; list.first_item += ListRows::kItems) {
     const int64_t items = std::min<int64_t>(ListRows::kItems, points.batch - list.first_item);
     for (int64_t i = 0; i < items; ++i) {
       list.starts[i + 1] = list.starts[i] + points.counts[list.first_item + i];
     }
-    runner.ForEach(items * points.capacity, list);
+    Launch(gpu, items * points.capacity, list);
     list.starts[0] = list.starts[items];
   }
   for (int64_t length = 1; length < size; length *= 2) {
-    runner.ForEach(size, MergeRuns{entries, spare, size, length});
+    Launch(gpu, size, MergeRuns{entries, spare, size, length});
     std::swap(entries, spare);
   }
   return {entries, size};
 }
 
-template <typename Runner>
-Sites FindSites(Runner& runner, const Problem& problem) {
-  const Entries entries = SortRows(runner, problem.points);
+inline Sites FindSites(tfop::Gpu& gpu, const Problem& problem) {
+  const Entries entries = SortRows(gpu, problem.points);
   const int64_t count = problem.shape.taps() * entries.size;
-  int32_t* neighbours = runner.template Scratch<int32_t>(count);
-  runner.ForEach(count, FindNeighbours{problem.shape, entries, neighbours});
+  int32_t* neighbours = gpu.Scratch<int32_t>(count);
+  Launch(gpu, count, FindNeighbours{problem.shape, entries, neighbours});
   return {entries, neighbours};
 }
 
-template <typename Runner>
-const int32_t* NumberSites(Runner& runner, Entries entries) {
-  int32_t* numbers = runner.template Scratch<int32_t>(entries.size);
-  int32_t* spare = runner.template Scratch<int32_t>(entries.size);
+inline const int32_t* NumberSites(tfop::Gpu& gpu, Entries entries) {
+  int32_t* numbers = gpu.Scratch<int32_t>(entries.size);
+  int32_t* spare = gpu.Scratch<int32_t>(entries.size);
   for (int64_t distance = 0; distance < entries.size; distance = distance ? 2 * distance : 1) {
-    runner.ForEach(entries.size, CountSites{entries, distance, numbers, spare});
+    Launch(gpu, entries.size, CountSites{entries, distance, numbers, spare});
     std::swap(numbers, spare);
   }
   return numbers;

@@ -3,8 +3,7 @@
 //   device                          for temporaries
 //   ForEach(rows, columns, step)    calls step(row, column), in any order
 //   Sort(points)                    returns their Entries
-//   Number(entries)                 returns, for each, how many sites of its item come before its
-//   own
+//   Number(entries)                 returns, for each, how many sites of its item precede its own
 // Each element has one writer, and sums follow the order of the rows, so results are reproducible.
 #pragma once
 
