@@ -1,6 +1,7 @@
 // Pooling on the GPU as a sum over pairs of channels, with one thread for each result.
 #pragma once
 
+#include "gpu_device.h"
 #include "sketch.h"
 
 namespace bilinear_fft::by_pairs {
@@ -9,7 +10,7 @@ struct SumBucket {
   Sketch first, second;
   int64_t pixels, length;
   float* output;
-  TFOP_HOST_DEVICE void operator()(int64_t row, int64_t bucket) const {
+  __device__ void operator()(int64_t row, int64_t bucket) const {
     float sum = 0;
     for (int64_t i = 0; i < first.channels; ++i) {
       const int64_t partner = Wrap(bucket + length - first.buckets[i], length);
@@ -34,7 +35,7 @@ struct SumChannel {
   int64_t pixels, length;
   const float* gradient;
   float* result;
-  TFOP_HOST_DEVICE void operator()(int64_t pixel, int64_t i) const {
+  __device__ void operator()(int64_t pixel, int64_t i) const {
     const float* row = gradient + pixel / pixels * length;
     float sum = 0;
     for (int64_t j = 0; j < other.channels; ++j) {
@@ -44,15 +45,14 @@ struct SumChannel {
   }
 };
 
-template <typename Device>
-void Forward(Device& device, const Pooling& p, float* output) {
+inline void Forward(gpu::StepDevice& device, const Pooling& p, float* output) {
   Sketch sketches[2];
   UploadSketches(device, p, sketches);
   device.ForEach(p.rows, p.length, SumBucket{sketches[0], sketches[1], p.pixels, p.length, output});
 }
 
-template <typename Device>
-void Backward(Device& device, const Pooling& p, const float* gradient, float* const results[2]) {
+inline void Backward(gpu::StepDevice& device, const Pooling& p, const float* gradient,
+                     float* const results[2]) {
   Sketch sketches[2];
   UploadSketches(device, p, sketches);
   for (int side = 0; side < 2; ++side) {

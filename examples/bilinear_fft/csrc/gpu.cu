@@ -1,161 +1,67 @@
 // The kernels on a GPU.
-#include <cufft.h>
+#include <cmath>
 
-#include <list>
-#include <map>
-#include <mutex>
-#include <tuple>
-#include <type_traits>
-
-#include "gpu_steps.h"
+#include "by_fft.h"
+#include "by_pairs.h"
+#include "gpu_device.h"
 #include "kernels.h"
 
 namespace bilinear_fft::gpu {
 namespace {
 
-template <typename Work>
-__global__ void Kernel(int64_t rows, int64_t columns, Work work) {
-  const int64_t first = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  const int64_t stride = int64_t{gridDim.x} * blockDim.x;
-  for (int64_t row = blockIdx.y; row < rows; row += gridDim.y) {
-    for (int64_t column = first; column < columns; column += stride) work(row, column);
+template <typename Real>
+struct DivideInPlace {
+  Real* values;
+  int64_t length;
+  __device__ void operator()(int64_t row, int64_t i) const {
+    values[2 * row * length + i] /= static_cast<Real>(length);
   }
-}
-
-struct Plan {
-  std::tuple<cufftType, int64_t, int64_t> key;  // type, rows, length
-  cufftHandle handle;
-  size_t work_bytes;
 };
 
-// Plans are cached, most recently used first, because making one takes far longer than running it.
-constexpr size_t kMaxPlans = 64;
-std::map<int, std::list<Plan>> plans_by_gpu;
-// This stays locked while a plan is set to one op's stream and work area.
-std::mutex plans_mutex;
-
-void Check(cudaError_t status) { tfop::Gpu::Check(status); }
-
-void Check(cufftResult status) {
-  if (status == CUFFT_SUCCESS) return;
-  throw tfop::Error(
-      status == CUFFT_ALLOC_FAILED ? tfop::Code::kResourceExhausted : tfop::Code::kInternal,
-      "cuFFT failed with status ", status);
+// Compares the methods' operation counts for one row. `searches` is the cost of finding the pairs.
+bool UsesFft(const Pooling& p, double searches) {
+  if (p.method != Method::kAuto) return p.method == Method::kFft;
+  const double pairs = 1.0 * p.pixels * p.sides[0].channels * p.sides[1].channels;
+  return (2.0 * p.pixels + 1) * FftSteps(p.length) < 4 * (pairs + searches);
 }
 
-// Implements the device interface of sketch.h with CUDA.
-class StepDevice {
- public:
+struct Runner {
   using Device = tfop::Gpu;
-  explicit StepDevice(tfop::Gpu& gpu) : gpu_(gpu), stream_(gpu.stream()) {}
+  explicit Runner(tfop::Gpu& gpu) : device(gpu) {}
 
-  template <typename T>
-  T* Allocate(int64_t count) {
-    return gpu_.Scratch<T>(count);
-  }
-
-  // cudaMemcpyAsync has read pageable memory by the time it returns, but may read pinned memory
-  // later. `values` may be pinned, so it is first copied to a vector.
-  template <typename T>
-  const T* Upload(const T* values, int64_t count) {
-    const std::vector<T> pageable(values, values + count);
-    T* copy = Allocate<T>(count);
-    Check(
-        cudaMemcpyAsync(copy, pageable.data(), count * sizeof(T), cudaMemcpyHostToDevice, stream_));
-    return copy;
-  }
-
-  template <typename Work>
-  void ForEach(int64_t rows, int64_t columns, Work work) {
-    const int threads = std::min<int64_t>(CeilDiv(columns, 32) * 32, 256);
-    const dim3 blocks(std::min<int64_t>(CeilDiv(columns, threads), 4096),
-                      std::min<int64_t>(rows, 65535));
-    Kernel<<<blocks, threads, 0, stream_>>>(rows, columns, work);
-    Check(cudaGetLastError());
-  }
-
-  void RealToComplex(float* input, Complex* output, int64_t rows, int64_t length) {
-    Execute(CUFFT_R2C, rows, length, [&](cufftHandle plan) {
-      return cufftExecR2C(plan, input, reinterpret_cast<cufftComplex*>(output));
-    });
-  }
-
-  void ComplexToReal(Complex* input, float* output, int64_t rows, int64_t length) {
-    Execute(CUFFT_C2R, rows, length, [&](cufftHandle plan) {
-      return cufftExecC2R(plan, reinterpret_cast<cufftComplex*>(input), output);
-    });
+  void Clear(Out<float> tensor) {
+    if (tensor.size()) device.ForEach(1, tensor.size(), by_fft::Clear{tensor.data(), 0});
   }
 
   template <typename Real>
-  void ComplexToComplex(const Real* input, Real* output, int64_t rows, int64_t length,
-                        bool inverse) {
-    constexpr bool kSingle = std::is_same_v<Real, float>;
-    using Pair = std::conditional_t<kSingle, cufftComplex, cufftDoubleComplex>;
-    // A complex transform between two buffers does not modify its input, so the cast is safe.
-    Pair* from = reinterpret_cast<Pair*>(const_cast<Real*>(input));
-    Pair* to = reinterpret_cast<Pair*>(output);
-    const int direction = inverse ? CUFFT_INVERSE : CUFFT_FORWARD;
-    Execute(kSingle ? CUFFT_C2C : CUFFT_Z2Z, rows, length,
-            [&](cufftHandle plan) { return ExecComplex(plan, from, to, direction); });
-  }
-
- private:
-  static cufftResult ExecComplex(cufftHandle plan, cufftComplex* from, cufftComplex* to, int sign) {
-    return cufftExecC2C(plan, from, to, sign);
-  }
-  static cufftResult ExecComplex(cufftHandle plan, cufftDoubleComplex* from, cufftDoubleComplex* to,
-                                 int sign) {
-    return cufftExecZ2Z(plan, from, to, sign);
-  }
-
-  template <typename Call>
-  void Execute(cufftType type, int64_t rows, int64_t length, Call call) {
-    const std::lock_guard lock(plans_mutex);
-    const Plan& plan = FindPlan(type, rows, length);
-    if (plan.work_bytes > work_bytes_) work_ = Allocate<char>(work_bytes_ = plan.work_bytes);
-    if (plan.work_bytes > 0) Check(cufftSetWorkArea(plan.handle, work_));
-    Check(cufftSetStream(plan.handle, stream_));
-    Check(call(plan.handle));
-  }
-
-  static const Plan& FindPlan(cufftType type, int64_t rows, int64_t length) {
-    int gpu = 0;
-    Check(cudaGetDevice(&gpu));
-    std::list<Plan>& plans = plans_by_gpu[gpu];
-    Plan plan{{type, rows, length}, 0, 0};
-    const auto found = std::find_if(plans.begin(), plans.end(),
-                                    [&](const Plan& cached) { return cached.key == plan.key; });
-    if (found != plans.end()) {
-      plans.splice(plans.begin(), plans, found);
-      return plans.front();
+  void Run(const Transform<Real>& t) {
+    for (int64_t row = 0; row < t.rows; row += t.compute_size) {
+      const int64_t rows = std::min(t.compute_size, t.rows - row), offset = 2 * row * t.length;
+      device.ComplexToComplex(t.input + offset, t.output + offset, rows, t.length, t.inverse);
     }
-    if (plans.size() == kMaxPlans) {
-      // Queued work may still read the plan's tables, so it has to finish first.
-      Check(cudaDeviceSynchronize());
-      const cufftHandle oldest = plans.back().handle;
-      plans.pop_back();
-      Check(cufftDestroy(oldest));
-    }
-    Check(cufftCreate(&plan.handle));
-    long long size = length;
-    try {
-      Check(cufftSetAutoAllocation(plan.handle, 0));
-      Check(cufftMakePlanMany64(plan.handle, 1, &size, nullptr, 1, 0, nullptr, 1, 0, type, rows,
-                                &plan.work_bytes));
-    } catch (const tfop::Error&) {
-      cufftDestroy(plan.handle);
-      throw;
-    }
-    return plans.emplace_front(plan);
+    if (t.inverse) device.ForEach(t.rows, 2 * t.length, DivideInPlace<Real>{t.output, t.length});
   }
 
-  tfop::Gpu& gpu_;
-  const cudaStream_t stream_;
-  char* work_ = nullptr;
-  size_t work_bytes_ = 0;
+  void Forward(const Pooling& p, float* output) {
+    if (UsesFft(p, std::log2(2.0 * p.sides[1].channels) * p.sides[0].channels * p.length)) {
+      by_fft::Steps(device, p).Forward(output);
+    } else {
+      by_pairs::Forward(device, p, output);
+    }
+  }
+
+  void Backward(const Pooling& p, const float* gradient, float* const results[2]) {
+    if (UsesFft(p, 0)) {
+      by_fft::Steps(device, p).Backward(gradient, results);
+    } else {
+      by_pairs::Backward(device, p, gradient, results);
+    }
+  }
+
+  StepDevice device;
 };
 
-BILINEAR_FFT_KERNELS(gpu_steps::Runner<StepDevice>);
+BILINEAR_FFT_KERNELS(Runner);
 
 }  // namespace
 }  // namespace bilinear_fft::gpu

@@ -1,6 +1,6 @@
 // A count sketch's tables in a device's memory.
 //
-// This header, by_fft.h and by_pairs.h are templates on a device, which has:
+// This header and by_fft.h are templates on a device, which has:
 //   Allocate<T>(count), Upload(values, count)   memory that lasts until the op's work is done
 //   ForEach(rows, columns, work)                calls work(row, column), in any order
 //   RealToComplex, ComplexToReal                unscaled FFTs of rows; the input may be destroyed
