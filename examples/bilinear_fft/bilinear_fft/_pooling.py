@@ -58,7 +58,7 @@ def _sketch(
         buckets = _random_integers(seed_h, int(output_dim), _channels(bottom))
     if signs is None:
         signs = 2 * _random_integers(seed_s, 2, _channels(bottom)) - 1
-    with tf.device("CPU"):  # The kernels read these tables from host memory.
+    with tf.device("CPU:0"):  # The kernels read these tables from host memory.
         return tf.cast(buckets, tf.int64), tf.cast(signs, tf.float32)
 
 

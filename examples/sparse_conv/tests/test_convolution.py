@@ -66,7 +66,7 @@ class TestResults:
         case = _, _, features, weights, gradient = make_case(rng, [sites - 4], sizes)
         features, weights = tf.constant(features), tf.constant(weights)
         # This runs on the CPU, because a GPU's dense convolution rounds to TensorFloat-32.
-        with tf.device("CPU"), tf.GradientTape() as tape:
+        with tf.device("CPU:0"), tf.GradientTape() as tape:
             tape.watch([features, weights])
             dense = tf.scatter_nd(sites, features[0], (*grid, 3))
             convolve = tf.nn.conv2d if len(sizes) == 2 else tf.nn.conv3d
@@ -194,14 +194,14 @@ def test_a_saved_model_gives_the_same_bits_with_other_threads(tmp_path, threads)
     tf.saved_model.save(module, str(tmp_path))
     np.savez(tmp_path / "case", *case)
     subprocess.run([sys.executable, "-c", LOAD, tmp_path, str(threads)], check=True)
-    with tf.device("CPU"), np.load(tmp_path / "results.npz") as results:
+    with tf.device("CPU:0"), np.load(tmp_path / "results.npz") as results:
         for result, expected in zip(results.values(), three_passes(*case), strict=True):
             np.testing.assert_array_equal(result, expected)
 
 
 def on_new_cpu_kernels(case):
     """A new graph has new kernels, which read the environment again."""
-    with tf.Graph().as_default(), tf.device("CPU"), tf.compat.v1.Session() as session:
+    with tf.Graph().as_default(), tf.device("CPU:0"), tf.compat.v1.Session() as session:
         inputs = [tf.compat.v1.placeholder(array.dtype, array.shape) for array in case]
         return session.run(three_passes(*inputs), dict(zip(inputs, case, strict=True)))
 
