@@ -50,6 +50,20 @@ def test(arguments: list[str]) -> None:
     run(program(_development()), "-m", "pytest", *workers, *paths, *arguments)
 
 
+def gpu(arguments: list[str]) -> None:
+    """Run the GPU suites on emulated GPUs, which needs micromamba; or run any command there."""
+    if not arguments or arguments[0].startswith("-"):
+        _slow("test_gpu.py", ["tests/emulated_gpu", "--numprocesses=2", *arguments])
+    else:
+        prefix = _development()
+        path = os.pathsep.join([str(prefix / "bin"), os.environ["PATH"]])
+        # PYTHONPATH would reach the command too.
+        folders = [str(ROOT / "tests"), str(ROOT / "tools")]
+        start = f"import sys; sys.path += {folders}; import emulated_gpu.__main__"
+        python = program(prefix)
+        os.execve(python, [python, "-c", start, *arguments], {**os.environ, "PATH": path})
+
+
 def matrix(arguments: list[str]) -> None:
     """Test each supported TensorFlow, setuptools, CUDA and compiler. It needs micromamba."""
     _slow("test_matrix.py", ["tests/slow/test_old_tensorflow.py", *arguments])
@@ -174,6 +188,7 @@ COMMANDS: list[Callable[[list[str]], None]] = [
     demo,
     lint,
     test,
+    gpu,
     matrix,
     legacy,
     compat,

@@ -1,0 +1,1 @@
+"""Two emulated GPUs for the unmodified TensorFlow. README.md says how they work."""

@@ -1,0 +1,1 @@
+"""Translates a kernel's PTX to C++."""
