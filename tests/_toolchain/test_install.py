@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 import environments
+from emulated_gpu.build import environment
 from support.examples import require_cuda
 from support.projects import PYPROJECT, Project, compiler_warnings
 from support.shell import run
@@ -34,17 +35,23 @@ def test_zero_out_with_the_plugin_from_git(tmp_path, wheelhouse, checkout):
     example.write("pyproject.toml", pyproject.replace('"tf-build-ext"', plugin))
     require_cuda(example)
     venv = Venv(tmp_path / "venv")
-    log = venv.install(wheelhouse, example.root, env={"TF_CUDA_COMPUTE_CAPABILITIES": "8.0"})
+    gpus = environment()
+    log = venv.install(wheelhouse, example.root, env=gpus)
     assert re.search("using TensorFlow 2.22.*environment being installed into", log)
     assert compiler_warnings(log) == []
-    output = venv.run("""
-        import importlib.util, zero_out
-        assert importlib.util.find_spec("tf_build_ext") is None
-        print(zero_out.zero_out([[4, 5], [6, 7]]).numpy().tolist())
-    """)
-    assert "[[4, 0], [0, 0]]" in output
     venv.uv_install("pytest")
-    assert " passed" in venv.pytest(example.root / "tests")
+    code = f"""
+        import importlib.util, pytest, tensorflow as tf, zero_out
+        assert importlib.util.find_spec("tf_build_ext") is None
+        tf.config.set_soft_device_placement(False)
+        with tf.device("GPU:1"):
+            result = zero_out.zero_out([[4.0, 5], [6, 7]])
+        print(result.numpy().tolist(), result.device[-5:])
+        tf.config.set_soft_device_placement(True)
+        tests = {str(example.root / "tests")!r}
+        assert pytest.main(["-q", "--import-mode=importlib", "-knot GPU:0", tests]) == 0
+    """
+    assert "[[4.0, 0.0], [0.0, 0.0]] GPU:1" in venv.run(code, env=gpus)
 
 
 @pytest.mark.pip

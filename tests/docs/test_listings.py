@@ -5,10 +5,10 @@ import re
 import pytest
 
 from environments import ROOT
-from support.binaries import CUDA13
+from support.gpu import with_gpus
 from support.projects import compiler_warnings
 
-pytestmark = [pytest.mark.compiler, pytest.mark.nvcc]
+pytestmark = [pytest.mark.compiler, pytest.mark.nvcc, pytest.mark.pip]
 
 PAGES = ["reference/op-header.md", "how-to/port-classic-op.md", "how-to/cuda.md"]
 # A complete listing's first line names its file.
@@ -18,13 +18,14 @@ _LISTING = re.compile(r"^```cpp\n(// (\w+\.c[cu])\n.*?)^```$", re.MULTILINE | re
 def test_the_listings_build_and_do_what_the_pages_say(project):
     text = "".join((ROOT / "docs" / page).read_text("utf-8") for page in PAGES)
     sources = [project.write(name, code).name for code, name in _LISTING.findall(text)]
-    project.declare(sources, stable_abi=True, cuda_archs=["8.0"])
-    log = project.build(env={"CUDA_HOME": CUDA13})
-    assert "with EveryNth (CPU), Positives (CPU), RmsNorm (CPU), ZeroOut (CPU, GPU)\n" in log
+    project.declare(sources, stable_abi=True)
+    gpus = with_gpus()
+    log = project.build(env=gpus)
+    assert "with EveryNth (CPU), Positives (CPU, GPU), RmsNorm (CPU), ZeroOut (CPU, GPU)\n" in log
     assert compiler_warnings(log) == []
 
     (message,) = re.findall(r"^gain has the shape .*", text, re.MULTILINE)
-    output = project.python("""
+    code = """
         import numpy as np, tensorflow as tf
         from demo import _ops
 
@@ -32,11 +33,15 @@ def test_the_listings_build_and_do_what_the_pages_say(project):
             y = _ops.rms_norm(np.array([[300, -300]], dtype), np.array([1, 2], dtype))
             np.testing.assert_allclose(y, [[1, -2]], rtol=1e-3)
         assert _ops.every_nth([0, 1, 2, 3, 4], step=2).numpy().tolist() == [0, 2, 4]
-        assert _ops.positives([[1, -2], [0, 4]]).numpy().tolist() == [1, 4]
-        assert _ops.zero_out([[4, 5], [6, 7]]).numpy().tolist() == [[4, 0], [0, 0]]
+        for device in ("CPU:0", "GPU:1"):
+            with tf.device(device):
+                for positives in (_ops.positives, tf.function(_ops.positives)):
+                    for x in map(np.float32, ([[1, -2], [0, 4]], [-1], [], np.sin(range(9000)))):
+                        assert positives(tf.constant(x)).numpy().tolist() == x[x > 0].tolist()
+                assert _ops.zero_out([[4, 5], [6, 7]]).numpy().tolist() == [[4, 0], [0, 0]]
         try:
             _ops.rms_norm(tf.ones([2, 3]), tf.ones([4]))
         except tf.errors.InvalidArgumentError as error:
             print(error.message)
-    """)
-    assert message in output
+    """
+    assert message in project.python(code, env=gpus)

@@ -28,10 +28,10 @@ def install_example(name, venv, wheelhouse, env=None, cpu_fallback=True):
     return example
 
 
-def run_example_tests(example, venv, env=None):
+def run_example_tests(example, venv, env=None, *options):
     """Run the tests and the README's use against the installed package. None may skip."""
     tests, readme = example.root / "tests", example.root / "README.md"
-    options = ("--capture=sys", "--doctest-glob=README.md")
+    options = ("--capture=sys", "--doctest-glob=README.md", *options)
     log = venv.pytest(*options, tests, readme, path=[tests], env=env)
     assert_none_skipped(log)
     return log

@@ -129,7 +129,7 @@ def final_error(log):
 
 def assert_none_skipped(log):
     """Check that all tests in pytest's output passed."""
-    assert re.search(r"^\d+ passed(, \d+ (deselected|warnings?))* in", log, re.MULTILINE), log
+    assert re.search(r"^(=+ )?\d+ passed(, \d+ (deselected|warnings?))* in", log, re.MULTILINE), log
 
 
 def compiler_warnings(log):

@@ -1,18 +1,10 @@
-// Runs the header against devices and a CUDA runtime that this program makes up.
+// Gives the header pools and streams of other layouts than any TensorFlow has today.
 #include <tf_build_ext/op.h>
 
 #include <atomic>
 #include <iostream>
-#include <utility>
 
 using namespace tfop::detail;
-
-cudaError_t last_error = cudaSuccess;
-extern "C" {
-cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
-const char* cudaGetErrorName(cudaError_t) { return "NAME"; }
-const char* cudaGetErrorString(cudaError_t) { return "text"; }
-}
 
 template <class Function>
 void Show(const char* name, Function function) {
@@ -58,27 +50,6 @@ void ShowStream(const char* name, const void* stream_interface, void* const* vta
   Show(name, [&] { return finder.StreamOf(&device); });
 }
 
-cudaError_t launch_result;
-TFOP(Launch);
-TFOP_KERNEL(Launch, [](tfop::Gpu&) {
-  if (launch_result != cudaSuccess) last_error = launch_result;
-});
-
-struct CallWithoutTensors final : Call {
-  using Call::Call;
-  ThreadPool Threads() override { std::abort(); }
-  CUstream_st* Stream() override { std::abort(); }
-  void* NewOutput(const Value&, const Value*) override { std::abort(); }
-  void* NewTemporary(const Value&, bool) override { std::abort(); }
-};
-
-void ShowLaunch(const char* name, cudaError_t earlier, cudaError_t result) {
-  last_error = earlier;
-  launch_result = result;
-  Instance instance(*TheRegistry().Find("Launch"), {}, /*on_gpu=*/true);
-  Show(name, [&] { return CallWithoutTensors(instance).Run(), "ok"; });
-}
-
 int main() {
   const void* const unmapped = reinterpret_cast<void*>(0x1000);
   const Pool pool;
@@ -90,13 +61,6 @@ int main() {
   ShowPool("the expected pool", &pool);
 
   void* const vtable[5] = {};
-  const void* const expected = vtable + 2;
   ShowStream("an unmapped stream", unmapped, vtable);
   ShowStream("a stream of another class", &pool, vtable);
-  ShowStream("the expected stream", &expected, vtable);
-
-  ShowLaunch("a launch", cudaSuccess, cudaSuccess);
-  ShowLaunch("a launch after another op's error", cudaErrorInvalidValue, cudaSuccess);
-  ShowLaunch("a failed launch", cudaSuccess, cudaErrorInvalidConfiguration);
-  ShowLaunch("a launch without memory", cudaSuccess, cudaErrorMemoryAllocation);
 }

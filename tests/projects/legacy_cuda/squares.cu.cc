@@ -41,6 +41,8 @@ REGISTER_OP("SumOfSquares")
       return Status::OK();
     });
 
+REGISTER_OP("OnStream").Input("values: float").Output("result: float");
+
 namespace {
 
 constexpr int kThreads = 128;
@@ -97,6 +99,32 @@ class SumOfSquaresOp : public OpKernel {
   }
 };
 
+// It gives the input's first element, a zero, a 1.0, and its second element, negated on the host.
+class OnStreamOp : public OpKernel {
+ public:
+  explicit OnStreamOp(OpKernelConstruction* context) : OpKernel(context) {}
+
+  void Compute(OpKernelContext* context) override {
+    Tensor* result = nullptr;
+    OP_REQUIRES_OK(context, context->allocate_output(0, TensorShape({4}), &result));
+    const auto element = [](const Tensor& tensor, int i) {
+      return se::DeviceMemoryBase(static_cast<float*>(tensor.data()) + i, sizeof(float));
+    };
+    se::DeviceMemoryBase to[4];
+    for (int i = 0; i < 4; ++i) to[i] = element(*result, i);
+    se::Stream* stream = context->op_device_context()->stream();
+    float on_host = 0;
+    stream->ThenMemcpyD2D(&to[0], element(context->input(0), 0), 4)
+        .ThenMemZero(&to[1], 4)
+        .ThenMemset32(&to[2], 0x3f800000, 4)
+        .ThenMemcpy(&on_host, element(context->input(0), 1), 4)
+        .ThenDoHostCallback([&on_host] { on_host = -on_host; });
+    OP_REQUIRES_OK(context, stream->BlockHostUntilDone());
+    OP_REQUIRES_OK(context, stream->ThenMemcpy(&to[3], &on_host, 4).BlockHostUntilDone());
+  }
+};
+
+REGISTER_KERNEL_BUILDER(Name("OnStream").Device(DEVICE_GPU), OnStreamOp);
 REGISTER_KERNEL_BUILDER(Name("SumOfSquares").Device(DEVICE_CPU), SumOfSquaresOp<OnCpu>);
 REGISTER_KERNEL_BUILDER(Name("SumOfSquares").Device(DEVICE_GPU), SumOfSquaresOp<OnGpu>);
 

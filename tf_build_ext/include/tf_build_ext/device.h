@@ -36,6 +36,7 @@ class Device {
     return NewTemp<T>(shape, /*on_host=*/false);
   }
 
+  // The same in the host's memory.
   template <class T>
   Tensor<T> HostTemp(const Shape& shape) {
     return NewTemp<T>(shape, /*on_host=*/true);
@@ -141,7 +142,8 @@ class Gpu : public Device {
  public:
   using Device::Device;
 
-  // TensorFlow's stream, a cudaStream_t. Queue all work on it, and do not wait for it.
+  // TensorFlow's stream, a cudaStream_t. Queue all work on it. Wait for it only to read a result
+  // on the host before the kernel returns.
   CUstream_st* stream() const { return call_.Stream(); }
 
 #if TFOP_HAS_CUDA

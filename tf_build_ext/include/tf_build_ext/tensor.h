@@ -87,7 +87,7 @@ struct Out : Tensor<T> {
   using Tensor<T>::Tensor;
 };
 
-// These are in the host's memory, even for a GPU kernel.
+// These are in the host's memory, even for a GPU kernel. Copies that it queues may use them.
 template <class T>
 struct HostIn : Tensor<const T> {
   using Tensor<const T>::Tensor;

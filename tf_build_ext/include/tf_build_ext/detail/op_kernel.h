@@ -6,6 +6,7 @@
 #include "c_api.h"
 #include "call.h"
 #include "eigen_devices.h"
+#include "host_memory.h"
 #include "input_shortcut.h"
 #include "registry.h"
 
@@ -29,19 +30,20 @@ inline void ReadInput(c::OpKernelContext* context, Frame& frame, Value& input, c
 class OpKernelCall final : public Call {
  public:
   OpKernelCall(Instance& instance, c::OpKernelContext* context, c::Status* status)
-      : Call(instance), context_(context), status_(status) {}
+      : Call(instance), kernel_(*instance.kernel), context_(context), status_(status) {}
 
   ~OpKernelCall() {
     for (Temporary* held = temporaries_; held; held = held->next) c::api.DeleteTensor(held->tensor);
   }
 
-  void ReadInputs() {
+  void Execute() {
     for (Value& input : Inputs()) {
       const int index = static_cast<int>(&input - tensors.data);
       if (!input_shortcut.Read(context_, index, input, arena)) {
         ReadInput(context_, *this, input, status_);
       }
     }
+    kernel_.on_gpu ? RunOnGpu() : Run();
   }
 
   TFOP_COLD ThreadPool Threads() override { return FindThreadPool(context_); }
@@ -53,7 +55,35 @@ class OpKernelCall final : public Call {
     Temporary* next;
   };
 
+  // The kernel works on copies of its host tensors, as host_memory.h explains.
+  TFOP_COLD void RunOnGpu() {
+    host_memory_.stream = Stream();
+    for (Value& input : Inputs()) {
+      if (IsCopied(input)) input.data = Copy(input, host_memory_.Allocate(input));
+    }
+    Run();
+    for (const Value& output : Outputs()) {
+      if (!IsCopied(output)) continue;
+      // The op that reads this next does not wait for the stream.
+      if (host_memory_.stream) CudaDriver::Get().wait(host_memory_.stream);
+      host_memory_.stream = nullptr;
+      Copy(output, AllocateOutput(output, nullptr));
+    }
+  }
+
+  TFOP_INLINE bool IsCopied(const Value& tensor) const {
+    return kernel_.on_gpu && kernel_.function.parameters[tensor.place.argument].on_host;
+  }
+
+  TFOP_COLD static void* Copy(const Value& tensor, void* to) {
+    return tensor.size ? std::memcpy(to, tensor.data, ByteSize(tensor)) : to;
+  }
+
   void* NewOutput(const Value& output, const Value* reusable) override {
+    return IsCopied(output) ? host_memory_.Allocate(output) : AllocateOutput(output, reusable);
+  }
+
+  void* AllocateOutput(const Value& output, const Value* reusable) {
     const int index = static_cast<int>(&output - Outputs().data);
     int input = reusable ? static_cast<int>(reusable - tensors.data) : kNone, reused;
     c::Tensor* tensor = Checked(
@@ -67,6 +97,7 @@ class OpKernelCall final : public Call {
   }
 
   TFOP_COLD void* NewTemporary(const Value& value, bool on_host) override {
+    if (on_host && kernel_.on_gpu) return host_memory_.Allocate(value);
     c::AllocatorAttributes attributes = {sizeof(size_t) + 1, on_host};
     Temporary* held = arena.Uninitialized<Temporary>(1);
     *held = {Checked(c::api.AllocateTemp(context_, static_cast<int>(value.dtype), value.dims,
@@ -81,9 +112,11 @@ class OpKernelCall final : public Call {
     return tensor;
   }
 
+  const Kernel& kernel_;
   c::OpKernelContext* const context_;
   c::Status* const status_;
   Temporary* temporaries_ = nullptr;
+  HostMemory host_memory_;
 };
 
 inline void Compute(void* instance, c::OpKernelContext* context) noexcept {
@@ -93,9 +126,7 @@ inline void Compute(void* instance, c::OpKernelContext* context) noexcept {
   c::Status* status = spare_status.exchange(nullptr, std::memory_order_acquire);
   if (!status) status = c::api.NewStatus();
   try {
-    OpKernelCall call(*static_cast<Instance*>(instance), context, status);
-    call.ReadInputs();
-    call.Run();
+    OpKernelCall(*static_cast<Instance*>(instance), context, status).Execute();
   } catch (...) {
     c::api.OpKernelContext_Failure(context, WithCurrentFailure(status));
     return c::api.DeleteStatus(status);

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <string>
 
 #include "c_api.h"
 #include "call.h"
 #include "cuda_driver.h"
+#include "host_memory.h"
 #include "routes.h"
 #include "xla_ffi.h"
 
@@ -25,12 +25,21 @@ TFOP_COLD inline Instance* NewXlaInstance(std::string_view node_def, bool on_gpu
   return new Instance(*op, node_def, on_gpu && FindKernel(Node(*op, node_def), /*on_gpu=*/true));
 }
 
+TFOP_COLD inline CUstream_st* StreamOf(const ffi::CallFrame& frame) {
+  ffi::GetStream arguments = {};
+  arguments.context = frame.context;
+  frame.api->Require(frame.api->get_stream(&arguments), Code::kInternal,
+                     {"XLA has no CUDA stream for the op"});
+  return static_cast<CUstream_st*>(arguments.stream);
+}
+
 // XLA compiles a function again for each shape, and a kernel's state has to outlast that. So
-// instances are kept by their NodeDef and device, until the process ends.
+// instances are kept by their NodeDef and stream, until the process ends. A GPU's number would not
+// do, because its logical devices run at the same time, each on a stream of its own.
 class XlaInstances {
  public:
-  // `gpu` is the device's number, or kNone for the CPU.
-  TFOP_COLD static Instance& For(std::string_view node_def, int gpu) {
+  // The stream is null for the CPU.
+  TFOP_COLD static Instance& For(std::string_view node_def, CUstream_st* stream) {
     static XlaInstances* const table = new XlaInstances;
     Entry*& first = table->buckets_[std::hash<std::string_view>()(node_def) % kBuckets];
     const Locked locked(table->monitor_);
@@ -38,10 +47,10 @@ class XlaInstances {
 #if defined(TFOP_RELOADABLE)
       if (&entry->instance->node.op != FindOp(Node::OpName(node_def))) continue;
 #endif
-      if (entry->gpu == gpu && entry->node_def == node_def) return *entry->instance;
+      if (entry->stream == stream && entry->node_def == node_def) return *entry->instance;
     }
-    Instance* instance = NewXlaInstance(node_def, gpu != kNone);
-    first = new Entry{instance->node.arena.Copy(node_def), gpu, instance, first};
+    Instance* instance = NewXlaInstance(node_def, stream != nullptr);
+    first = new Entry{instance->node.arena.Copy(node_def), stream, instance, first};
     return *instance;
   }
 
@@ -49,7 +58,7 @@ class XlaInstances {
   static constexpr size_t kBuckets = 251;
   struct Entry {
     std::string_view node_def;
-    int gpu;
+    CUstream_st* stream;
     Instance* instance;
     Entry* next;
   };
@@ -62,20 +71,17 @@ class XlaInstances {
 // are copied, which waits for the stream.
 class XlaCall final : public Call {
  public:
-  TFOP_COLD XlaCall(Instance& instance, const ffi::CallFrame& frame, bool on_gpu)
-      : Call(instance), kernel_(*instance.kernel), frame_(frame), on_gpu_(on_gpu) {}
+  TFOP_COLD XlaCall(Instance& instance, const ffi::CallFrame& frame, CUstream_st* stream)
+      : Call(instance), kernel_(*instance.kernel), frame_(frame), stream_(stream) {
+    host_memory_.stream = stream;
+  }
 
   TFOP_COLD ~XlaCall() {
     for (const Block* block = blocks_; block; block = block->next) {
-      if (block->on_host) {
-        if (block->strings) FreeStrings(static_cast<String*>(block->data), block->strings);
-        ::operator delete(block->data, std::align_val_t{kAlignment});
-      } else {
-        ffi::Free arguments = WithContext<ffi::Free>();
-        arguments.size = block->size;
-        arguments.data = block->data;
-        frame_.api->Succeeded(frame_.api->release(&arguments));
-      }
+      ffi::Free arguments = WithContext<ffi::Free>();
+      arguments.size = block->size;
+      arguments.data = block->data;
+      frame_.api->Succeeded(frame_.api->release(&arguments));
     }
   }
 
@@ -90,13 +96,13 @@ class XlaCall final : public Call {
       input.size = CountElements(input);
       input.data = IsCopied(input) ? NewTemporary(input, /*on_host=*/true) : buffer.data;
     }
-    if (on_gpu_) Copy(Inputs(), /*to_host=*/true);
+    if (stream_) CopyInputs();
     Run();
-    if (on_gpu_) Copy(Outputs(), /*to_host=*/false);
+    if (stream_) CopyOutputs();
   }
 
   TFOP_COLD ThreadPool Threads() override {
-    if (on_gpu_) return OwnThreads::Pool(ProcessorCount());
+    if (stream_) return OwnThreads::Pool(ProcessorCount());
     int64_t count = 0;
     ffi::CountThreads arguments = WithContext<ffi::CountThreads>();
     arguments.count = &count;
@@ -108,22 +114,12 @@ class XlaCall final : public Call {
     return {static_cast<int>(count), Schedule, this};
   }
 
-  TFOP_COLD CUstream_st* Stream() override {
-    ffi::GetStream arguments = WithContext<ffi::GetStream>();
-    if (!frame_.api->Succeeded(frame_.api->get_stream(&arguments))) {
-      Fail(Code::kInternal, {"XLA has no CUDA stream for the op."});
-    }
-    return static_cast<CUstream_st*>(arguments.stream);
-  }
+  TFOP_COLD CUstream_st* Stream() override { return stream_; }
 
  private:
-  static constexpr size_t kAlignment = 64;  // that of TensorFlow's allocators
-
   struct Block {
     void* data;
     size_t size;
-    int64_t strings;
-    bool on_host;
     Block* next;
   };
 
@@ -142,11 +138,6 @@ class XlaCall final : public Call {
     return call.frame_.api->Succeeded(call.frame_.api->schedule(&arguments));
   }
 
-  TFOP_COLD static void FreeStrings(String* strings, int64_t count) {
-    static const auto release = reinterpret_cast<void (*)(String*)>(FindSymbol("TF_StringDealloc"));
-    for (int64_t i = 0; release && i < count; ++i) release(strings + i);
-  }
-
   TFOP_COLD const ffi::Buffer& BufferOf(const Value& tensor) const {
     const int index = static_cast<int>(&tensor - tensors.data), inputs = Inputs().size;
     const ffi::Buffer& buffer =
@@ -159,21 +150,29 @@ class XlaCall final : public Call {
   }
 
   TFOP_COLD bool IsCopied(const Value& tensor) const {
-    return on_gpu_ &&
+    return stream_ &&
            (!kernel_.on_gpu || kernel_.function.parameters[tensor.place.argument].on_host);
   }
 
-  TFOP_COLD void Copy(Span<Value> group, bool to_host) {
+  TFOP_COLD void CopyInputs() {
     const CudaDriver& driver = CudaDriver::Get();
     bool queued = false;
-    for (const Value& tensor : group) {
-      if (!IsCopied(tensor) || tensor.size == 0) continue;
-      void* on_gpu = BufferOf(tensor).data;
-      to_host ? driver.copy_to_host(tensor.data, on_gpu, ByteSize(tensor), Stream())
-              : driver.copy_to_gpu(on_gpu, tensor.data, ByteSize(tensor), Stream());
+    for (const Value& input : Inputs()) {
+      if (!IsCopied(input) || input.size == 0) continue;
+      driver.copy_to_host(input.data, BufferOf(input).data, ByteSize(input), stream_);
       queued = true;
     }
-    if (queued) driver.wait(Stream());
+    if (queued) driver.wait(stream_);
+  }
+
+  TFOP_COLD void CopyOutputs() {
+    const CudaDriver& driver = CudaDriver::Get();
+    for (const Value& output : Outputs()) {
+      if (!IsCopied(output) || output.size == 0) continue;
+      // CUDA may read the host's memory at once, before the kernel's queued work has written it.
+      if (kernel_.on_gpu) driver.wait(stream_);
+      driver.copy_to_gpu(BufferOf(output).data, output.data, ByteSize(output), stream_);
+    }
   }
 
   TFOP_COLD void* NewOutput(const Value& output, const Value*) override {
@@ -190,33 +189,25 @@ class XlaCall final : public Call {
   }
 
   TFOP_COLD void* NewTemporary(const Value& tensor, bool on_host) override {
+    if (on_host || !kernel_.on_gpu) return host_memory_.Allocate(tensor);
+    if (tensor.size == 0) return nullptr;
     Block* block = arena.Uninitialized<Block>(1);
-    *block = {nullptr, ByteSize(tensor), 0, on_host || !kernel_.on_gpu, blocks_};
-    if (block->size == 0) return nullptr;
-    if (block->on_host) {
-      block->data = ::operator new(block->size, std::align_val_t{kAlignment}, std::nothrow);
-    } else {
-      ffi::Allocate arguments = WithContext<ffi::Allocate>();
-      arguments.size = block->size;
-      arguments.alignment = kAlignment;
-      if (frame_.api->Succeeded(frame_.api->allocate(&arguments))) block->data = arguments.data;
-    }
-    if (!block->data) {
-      Fail(Code::kResourceExhausted, {"OOM when allocating a temporary of the shape ",
-                                      ShapeText(tensor.dims, tensor.rank), "."});
-    }
-    if (block->on_host && tensor.dtype == DType::kString) {
-      std::memset(block->data, 0, block->size);
-      block->strings = tensor.size;
-    }
-    blocks_ = block;
-    return block->data;
+    ffi::Allocate arguments = WithContext<ffi::Allocate>();
+    arguments.alignment = ffi::kMaxAlignment;
+    arguments.size = ByteSize(tensor) + kTensorAlignment - ffi::kMaxAlignment;
+    frame_.api->Require(
+        frame_.api->allocate(&arguments), Code::kResourceExhausted,
+        {"XLA cannot allocate a temporary of the shape ", ShapeText(tensor.dims, tensor.rank)});
+    blocks_ = new (block) Block{arguments.data, arguments.size, blocks_};
+    char* start = static_cast<char*>(arguments.data);
+    return start + (0 - reinterpret_cast<uintptr_t>(start)) % kTensorAlignment;
   }
 
   const Kernel& kernel_;
   const ffi::CallFrame& frame_;
-  const bool on_gpu_;
+  CUstream_st* const stream_;  // null on the CPU
   Block* blocks_ = nullptr;
+  HostMemory host_memory_;
 };
 
 // XLA's handler for all ops of the library.
@@ -235,11 +226,10 @@ TFOP_COLD ffi::Error* HandleXlaCall(ffi::CallFrame* call_frame) noexcept {
       Invalid({"Its one attribute must be a serialized NodeDef."});
     }
     const auto& node_def = *static_cast<const ffi::Text*>(frame.attrs.values[0]);
-    int gpu = kNone;
-    if (kOnGpu) CudaDriver::Get().get_device(&gpu);
-    Instance& instance = XlaInstances::For({node_def.data, node_def.size}, gpu);
+    CUstream_st* stream = kOnGpu ? StreamOf(frame) : nullptr;
+    Instance& instance = XlaInstances::For({node_def.data, node_def.size}, stream);
     name = instance.node.op.name.data();
-    XlaCall(instance, frame, kOnGpu).Execute();
+    XlaCall(instance, frame, stream).Execute();
     return nullptr;
   } catch (...) {
     // XLA would not say which op has failed.

@@ -14,6 +14,7 @@ namespace ffi {
 
 constexpr int kOldestMinor = 1, kLatestMinor = 4;
 constexpr int kMetadataExtension = 1, kStringAttr = 4;
+constexpr size_t kMaxAlignment = 16;  // XLA refuses a request for more.
 
 struct Api;
 struct Context;
@@ -44,6 +45,7 @@ TFOP_FFI_STRUCT(CallFrame, const Api* api; Context* context; int stage; Buffers 
 using Handler = Error* (*)(CallFrame*);
 
 TFOP_FFI_STRUCT(NewError, const char* message; int code);
+TFOP_FFI_STRUCT(GetMessage, Error* error; const char* message);
 TFOP_FFI_STRUCT(DeleteError, Error* error);
 // Zeros follow `execute`, because 0.4 has put another handler between it and the traits.
 TFOP_FFI_STRUCT(Register, Text name, platform; Handler other_stages[3], execute; void* zeros[2]);
@@ -74,7 +76,7 @@ struct Api {
   Version version;
   void* internal;
   Error* (*new_error)(NewError*);
-  void* error_message;
+  void (*get_message)(GetMessage*);
   void (*delete_error)(DeleteError*);
   Error* (*register_handler)(Register*);
   Error* (*get_stream)(GetStream*);
@@ -89,6 +91,17 @@ struct Api {
     arguments.error = error;
     if (error) delete_error(&arguments);
     return !error;
+  }
+
+  // Fails the op with XLA's own message after ours, unless there is no error.
+  TFOP_COLD void Require(Error* error, Code code, Pieces failure) const {
+    if (!error) return;
+    GetMessage arguments = {};
+    arguments.error = error;
+    get_message(&arguments);
+    const std::string message = Concat({Concat(failure), ": ", arguments.message});
+    Succeeded(error);
+    Fail(code, {message});
   }
 };
 
