@@ -74,7 +74,7 @@ class BlockRunner {
     for (u32 i = 0; i < count_; ++i) {
       if (threads_[i].state != Thread::kAtWarp) continue;
       const u32 first = i - threads_[i].lane, lanes = std::min(kWarpSize, count_ - first);
-      const u32 members = threads_[i].members;
+      const u64 members = threads_[i].members;
       u32 there = 0, running = 0;
       for (u32 lane = 0; lane < lanes; ++lane) {
         const Thread& other = threads_[first + lane];

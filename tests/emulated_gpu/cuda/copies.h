@@ -10,16 +10,22 @@
 
 namespace emulator {
 
-inline void RequireOnGpu(uint64_t address, const char* what) {
+// Pinned memory will do too, because a GPU can reach it.
+inline void RequireOnGpu(uint64_t address, Stream* stream, const char* what) {
   if (memory.IsPageable(address)) Fail(what, " is host memory, and should be a GPU's");
+  const int device = memory.DeviceOf(address);
+  if (device != Memory::kHost && device != TheStreams().Find(stream)->device) {
+    Fail(what, " is the memory of another GPU");
+  }
 }
 
 // As in NVIDIA's driver, only a copy that involves no pageable memory may finish later.
 inline void Copy(uint64_t to, uint64_t from, size_t bytes, cudaMemcpyKind kind, Stream* stream) {
   if (bytes == 0) return;
-  const bool within_gpus = kind == cudaMemcpyDeviceToDevice;
-  if (within_gpus || kind == cudaMemcpyHostToDevice) RequireOnGpu(to, "the target of a copy");
-  if (within_gpus || kind == cudaMemcpyDeviceToHost) RequireOnGpu(from, "the source of a copy");
+  // The kind's two bits say whether the source and the target are a GPU's.
+  const int actual =
+      (memory.DeviceOf(from) != Memory::kHost) << 1 | (memory.DeviceOf(to) != Memory::kHost);
+  if (kind != cudaMemcpyDefault && kind != actual) Fail("a copy does not go the way that it says");
   char* const target = memory.Bytes(to);
   const char* const source = memory.Bytes(from);
   Streams& streams = TheStreams();
@@ -40,7 +46,7 @@ inline void CopyAndWait(uint64_t to, uint64_t from, size_t bytes, cudaMemcpyKind
 template <class T>
 void Fill(uint64_t to, T value, size_t count, Stream* stream) {
   if (count == 0) return;
-  RequireOnGpu(to, "the target of a memset");
+  RequireOnGpu(to, stream, "the target of a memset");
   T* const target = reinterpret_cast<T*>(memory.Bytes(to));
   TheStreams().Queue(stream, [=] { std::fill_n(target, count, value); });
 }

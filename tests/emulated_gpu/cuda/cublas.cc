@@ -50,7 +50,8 @@ struct Matrix {
 // Sets c, of m rows and n columns, to alpha * a * b + beta * c.
 static int Multiply(const Handle* handle, int m, int n, int k, double alpha, Matrix a, Matrix b,
                     double beta, Matrix c) {
-  for (const Matrix& matrix : {a, b, c}) RequireOnGpu(AddressOf(matrix.data), "a matrix of cuBLAS");
+  for (const Matrix& matrix : {a, b, c})
+    RequireOnGpu(AddressOf(matrix.data), handle->stream, "a matrix of cuBLAS");
   TheStreams().Queue(handle->stream, [=] {
     for (long column = 0; column < n; ++column) {
       for (long row = 0; row < m; ++row) {

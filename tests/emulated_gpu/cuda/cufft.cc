@@ -50,6 +50,8 @@ static void Transform(Row& row, int sign) {
   for (size_t i = 0; i < length; ++i) row[i] = signal[i] * chirp[i] / static_cast<double>(padded);
 }
 
+constexpr size_t kWorkBytes = 256;
+
 struct Plan {
   int device;
   cufftType type = {};
@@ -73,8 +75,10 @@ static cufftResult Execute(cufftHandle handle, cufftType type, void* from, void*
   if (plan.type != type || plan.device != current_device) return CUFFT_INVALID_PLAN;
   if (!plan.allocates && !plan.work_area) return CUFFT_NO_WORKSPACE;
   if (from == to && type != CUFFT_C2C && type != CUFFT_Z2Z) Lacks("real transforms in place");
-  RequireOnGpu(AddressOf(from), "the input of cuFFT");
-  RequireOnGpu(AddressOf(to), "the output of cuFFT");
+  for (const void* data : {from, to, plan.allocates ? to : plan.work_area}) {
+    RequireOnGpu(AddressOf(data), plan.stream, "a buffer of cuFFT");
+    if (AddressOf(data) % (2 * sizeof(Real))) return CUFFT_INVALID_VALUE;
+  }
   TheStreams().Queue(plan.stream, [=] {
     const bool from_real = type == CUFFT_R2C, to_real = type == CUFFT_C2R;
     const long long length = plan.length, half = length / 2 + 1;
@@ -96,6 +100,10 @@ static cufftResult Execute(cufftHandle handle, cufftType type, void* from, void*
         if (!to_real) *output++ = row[i].imag();
       }
     }
+    // NVIDIA's may overwrite these.
+    if (to_real)
+      std::memset(memory.Bytes(AddressOf(from)), 0xff, plan.rows * half * 2 * sizeof(Real));
+    if (!plan.allocates) std::memset(memory.Bytes(AddressOf(plan.work_area)), 0xff, kWorkBytes);
   });
   return CUFFT_SUCCESS;
 }
@@ -118,7 +126,7 @@ cufftResult cufftMakePlanMany64(cufftHandle handle, int rank, long long* lengths
   if (lengths[0] < 1 || rows < 1) return CUFFT_INVALID_SIZE;
   Plan& plan = PlanOf(handle);
   plan.type = type, plan.length = lengths[0], plan.rows = rows;
-  *work_bytes = 256;
+  *work_bytes = kWorkBytes;
   return CUFFT_SUCCESS;
 }
 cufftResult cufftPlan1d(cufftHandle* handle, int length, cufftType type, int rows) {
@@ -135,7 +143,6 @@ cufftResult cufftSetAutoAllocation(cufftHandle handle, int allocates) {
   return PlanOf(handle).allocates = allocates, CUFFT_SUCCESS;
 }
 cufftResult cufftSetWorkArea(cufftHandle handle, void* work_area) {
-  RequireOnGpu(AddressOf(work_area), "the work area of cuFFT");
   return PlanOf(handle).work_area = work_area, CUFFT_SUCCESS;
 }
 

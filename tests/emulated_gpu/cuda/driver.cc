@@ -191,7 +191,10 @@ CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventCreate(CUevent* event, unsigned) { return CUresult(cudaEventCreate(event)); }
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  if (!has_context) Fail("cuEventCreate is called with no current context");
+  return CUresult(cudaEventCreate(event));
+}
 CUresult cuEventDestroy(CUevent event) { return CUresult(cudaEventDestroy(event)); }
 CUresult cuEventQuery(CUevent event) { return CUresult(cudaEventQuery(event)); }
 CUresult cuEventSynchronize(CUevent event) { return CUresult(cudaEventSynchronize(event)); }
@@ -226,7 +229,10 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module,
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction) {
   return Give(value, attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? kMaxThreads : 0);
 }
-CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return CUDA_SUCCESS; }
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return CUDA_SUCCESS;  // a hint
+  return Give(&function->allowed_dynamic_bytes[current_device], value);
+}
 CUresult cuFuncSetCacheConfig(CUfunction, CUfunc_cache) { return CUDA_SUCCESS; }
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, CUfunction, int threads,
                                                               size_t, unsigned) {

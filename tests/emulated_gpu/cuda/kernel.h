@@ -36,7 +36,8 @@ struct Thread {
   const Block* block;
   u32 tid[3], lane;
   State state;
-  u32 members;  // the lanes that it waits for, or 0 for those that happen to be there
+  // The lanes that it waits for. For activemask the lower half is 0, and the upper is the line.
+  u64 members;
   u64 value;
   u32 answer;       // the lanes that came, or at a barrier the sum of the values
   const u64* warp;  // the values that those lanes left
@@ -44,7 +45,9 @@ struct Thread {
 
 struct Kernel {
   void (*run)(Thread&, char* const* arguments);
-  bool waits;  // Otherwise its threads can run one after another, with no stack of their own.
+  bool waits;        // Otherwise its threads can run one after another, with no stack of their own.
+  u32 architecture;  // that of its PTX, such as 80
+  u32 max_threads;
   u64 static_shared_bytes;
   const u32* parameter_bytes;    // This list ends with 0,
   const char* const* variables;  // and this with null. It has the module's variables that are used.

@@ -37,7 +37,12 @@ inline cudaError_t Launch(const Symbol& symbol, const Configuration& launch, voi
   block.memory_start = memory.StartOf(stream->device), block.memory_bytes = kDeviceBytes;
   block.mirror = Memory::kMirror;
   block.shared_bytes = kernel.static_shared_bytes + dynamic_bytes;
-  if (block.shared_bytes > kMaxSharedBytes) return cudaErrorInvalidValue;
+  const bool is_small = block.shared_bytes <= u64(Attribute(cudaDevAttrMaxSharedMemoryPerBlock));
+  const bool is_allowed = dynamic_bytes <= u64(symbol.allowed_dynamic_bytes[current_device]);
+  if (!(is_small || is_allowed) || block.shared_bytes > kMaxSharedBytes ||
+      threads.x * threads.y * threads.z > kernel.max_threads) {
+    return cudaErrorInvalidValue;
+  }
 
   std::vector<std::vector<char>> copies;
   for (const u32* bytes = kernel.parameter_bytes; *bytes; ++bytes) {

@@ -115,6 +115,8 @@ struct CUmod_st {
 struct CUfunc_st {
   CUmod_st* module;
   std::string name;
+  // A kernel has to ask for more than 48 KiB, on each GPU.
+  int allowed_dynamic_bytes[emulator::kDevices] = {};
 };
 
 namespace emulator {

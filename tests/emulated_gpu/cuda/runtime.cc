@@ -56,6 +56,7 @@ const char* cudaGetErrorName(cudaError_t error) {
     NAMED(cudaErrorMemoryAllocation);
     NAMED(cudaErrorInvalidConfiguration);
     NAMED(cudaErrorInvalidResourceHandle);
+    NAMED(cudaErrorInvalidDevice);
     NAMED(cudaErrorNotReady);
 #undef NAMED
     default:
@@ -68,6 +69,7 @@ const char* cudaGetErrorName(cudaError_t error) {
 cudaError_t cudaGetDeviceCount(int* count) { return Store(count, kDevices); }
 cudaError_t cudaGetDevice(int* device) { return Store(device, current_device); }
 cudaError_t cudaSetDevice(int device) {
+  if (device < 0 || device >= kDevices) return Record(cudaErrorInvalidDevice);
   has_context = true;
   return Store(&current_device, device);
 }
@@ -143,25 +145,30 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatu
   return cudaStreamIsCapturing(stream, status);
 }
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
-  return TheStreams().Queue(stream, {}, *event), cudaSuccess;
+  return TheStreams().Queue(stream, {}, event->recorded), cudaSuccess;
 }
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
   return TheStreams().Queue(stream, [=] { function(data); }), cudaSuccess;
 }
 
-cudaError_t cudaEventCreate(cudaEvent_t* event) { return Store(event, new Event); }
+cudaError_t cudaEventCreate(cudaEvent_t* event) {
+  return Store(event, new CUevent_st{current_device});
+}
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
   return cudaEventCreate(event);
 }
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return delete event, cudaSuccess; }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  return Store(event, TheStreams().Queue(stream));
+  if (TheStreams().Find(stream)->device != event->device) {
+    Fail("an event is recorded on another GPU's stream");
+  }
+  return Store(&event->recorded, TheStreams().Queue(stream));
 }
 cudaError_t cudaEventQuery(cudaEvent_t event) {
-  return TheStreams().Poll(*event) ? cudaSuccess : cudaErrorNotReady;
+  return TheStreams().Poll(event->recorded) ? cudaSuccess : cudaErrorNotReady;
 }
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  return TheStreams().Wait(*event), cudaSuccess;
+  return TheStreams().Wait(event->recorded), cudaSuccess;
 }
 
 // Kernels
@@ -169,11 +176,17 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 cudaError_t cudaGetFuncBySymbol(cudaFunction_t* function, const void* on_host) {
   return Store(function, Registered(on_host));
 }
-cudaError_t cudaFuncSetAttribute(const void*, cudaFuncAttribute, int) { return cudaSuccess; }
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
+cudaError_t cudaFuncSetAttribute(const void* on_host, cudaFuncAttribute attribute, int value) {
+  return cudaError_t(
+      cuFuncSetAttribute(Registered(on_host), CUfunction_attribute(attribute), value));
+}
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* on_host) {
+  const Symbol& symbol = *Registered(on_host);
+  const Kernel& kernel = symbol.module->FindKernel(symbol.name);
   *attributes = {};
-  attributes->maxThreadsPerBlock = kMaxThreads;
-  attributes->ptxVersion = attributes->binaryVersion = 80;
+  attributes->maxThreadsPerBlock = kernel.max_threads;
+  attributes->sharedSizeBytes = kernel.static_shared_bytes;
+  attributes->ptxVersion = attributes->binaryVersion = kernel.architecture;
   return cudaSuccess;
 }
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*, int threads,

@@ -1,5 +1,5 @@
-// Streams and events. One thread runs all work, and only once something waits for it. That is the
-// latest that CUDA allows, so a missing wait gives a wrong value every time.
+// Streams and events. One thread runs all work, and only once something waits for it or polls
+// it. That is the latest that CUDA allows, so a missing wait shows as a wrong value.
 #pragma once
 
 #include <condition_variable>
@@ -11,16 +11,26 @@
 
 #include "devices.h"
 
-// CUDA's handles point to these. An event stands for the first `position` tasks of a stream.
-struct CUevent_st {
+namespace emulator {
+
+// It stands for the first `position` tasks of a stream.
+struct Event {
   CUstream_st* stream = nullptr;
   uint64_t position = 0;
+};
+
+}  // namespace emulator
+
+// CUDA's handles point to these two.
+struct CUevent_st {
+  int device;
+  emulator::Event recorded = {};
 };
 
 struct CUstream_st {
   struct Task {
     std::function<void()> run;
-    CUevent_st after;
+    emulator::Event after;
   };
 
   int device;
@@ -31,7 +41,6 @@ struct CUstream_st {
 
 namespace emulator {
 
-using Event = CUevent_st;
 using Stream = CUstream_st;
 
 class Streams {

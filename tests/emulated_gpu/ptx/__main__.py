@@ -18,19 +18,23 @@ def _partial(path):
     return path.with_name(f"{path.name}.{os.getpid()}")
 
 
-def _ptx(cuobjdump, image):
+def _read_module(cuobjdump, image):
     if not image.read_bytes().startswith(FAT_BINARY):
-        return image.read_text()
+        return Module(image.read_text())
     dump = image.with_suffix(".ptx")
     if not dump.exists():
         _partial(dump).write_bytes(subprocess.check_output([cuobjdump, "-ptx", image]))
         _partial(dump).rename(dump)
-    # With PTX for several architectures, any one will do.
-    return dump.read_text().rpartition("Fatbin ptx code")[2]
+    text = dump.read_text()
+    modules = sorted(map(Module, text.split("Fatbin ptx code")), key=lambda x: x.architecture)
+    # Machine code that fits the GPU is run from the PTX of a later one, as TensorFlow's has to be.
+    has_machine_code = "arch = sm_80\n" in text
+    fitting = [module for module in modules if module.architecture <= 80]
+    return modules[-1] if has_machine_code and not fitting[-1].architecture else fitting[-1]
 
 
 def main(cuobjdump, image, output, kernel):
-    module, output = Module(_ptx(cuobjdump, Path(image))), Path(output)
+    module, output = _read_module(cuobjdump, Path(image)), Path(output)
     if not kernel:
         _partial(output).write_text(module.list_variables())
     elif not module.function(kernel):

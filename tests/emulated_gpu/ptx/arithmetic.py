@@ -174,7 +174,7 @@ def _convert(instruction):
     rounding = instruction.take(*_TO_INTEGER)
     expression = f"__builtin_{_TO_INTEGER[rounding]}(a)" if rounding else "a"
     if not is_float(result) and (instruction.take("sat") or is_float(source)):
-        expression = f"Saturate<{cpp_type(result)}>({expression})"
+        expression = f"Saturate<{cpp_type(result)}>({expression}, {int(source == 'f64')})"
     return _compute(instruction, expression, result)
 
 

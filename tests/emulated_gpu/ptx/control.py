@@ -49,9 +49,9 @@ def _call(instruction):
     return f"{identifier(name)}({', '.join(['thread', *arguments])});"
 
 
-def _lanes(instruction, members, value="0", wanted="0"):
+def _lanes(instruction, members, value="0", wanted="0", site="0"):
     instruction.scope.waits = True
-    return f"Match(thread, {members}, {value}, {wanted})"
+    return f"Match(thread, {site} | u32({members}), {value}, {wanted})"
 
 
 @translates("bar", "barrier")
@@ -73,7 +73,8 @@ def _barrier(instruction):
 
 @translates("activemask")
 def _active_lanes(instruction):
-    return f"{instruction.value(0)} = {_lanes(instruction, members=0)};"
+    lanes = _lanes(instruction, members=0, site="u64(__LINE__) << 32")
+    return f"{instruction.value(0)} = {lanes};"
 
 
 @translates("vote")

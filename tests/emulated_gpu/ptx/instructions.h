@@ -28,7 +28,7 @@ static inline char* Shared(Thread& thread, u32 offset, u64 bytes) {
 
 // Threads
 
-static inline u32 Wait(Thread& thread, Thread::State state, u32 members, u64 value) {
+static inline u32 Wait(Thread& thread, Thread::State state, u64 members, u64 value) {
   thread.state = state, thread.members = members, thread.value = value;
   thread.block->yield(thread);
   return thread.answer;
@@ -40,7 +40,7 @@ INLINE u32 Barrier(Thread& thread, bool condition) {
 }
 
 // Returns the lanes that gave the value `wanted`.
-static inline u32 Match(Thread& thread, u32 members, u64 value, u64 wanted) {
+static inline u32 Match(Thread& thread, u64 members, u64 value, u64 wanted) {
   const u32 there = Wait(thread, Thread::kAtWarp, members, value);
   u32 lanes = 0;
   for (u32 lane = 0; lane < kWarpSize; ++lane) lanes |= u32(thread.warp[lane] == wanted) << lane;
@@ -136,10 +136,11 @@ static inline u32 LookUpLogic(u32 a, u32 b, u32 c, u32 table) {
 }
 
 template <class T, class Value>
-INLINE T Saturate(Value value) {
+INLINE T Saturate(Value value, bool from_double) {
   constexpr T kMax = kIsSigned<T> ? T(~u64(0) >> (65 - kBits<T>)) : T(-1), kMin = ~kMax;
   const long double exact = value;
-  return value != value ? 0 : exact >= kMax ? kMax : exact <= kMin ? kMin : T(value);
+  if (value != value) return from_double || kBits<T> == 64 ? u64(1) << (kBits<T> - 1) : 0;
+  return exact >= kMax ? kMax : exact <= kMin ? kMin : T(value);
 }
 
 // Floating point

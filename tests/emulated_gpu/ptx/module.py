@@ -1,6 +1,7 @@
 """Finds functions and variables in PTX. A module may have thousands, so only one is parsed."""
 
 import functools
+import math
 import re
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ class Variable(NamedTuple):
 class Function(NamedTuple):
     parameters: list[Variable]  # The results come first.
     body: str
+    max_threads: int
 
 
 def items(text):
@@ -64,6 +66,8 @@ def parse_variable(text):
 class Module:
     def __init__(self, text):
         self._text = text
+        target = re.search(r"^\.target sm_(\d+)", text, re.MULTILINE)
+        self.architecture = int(target[1]) if target else 0
 
     def function(self, name):
         """Return None if the module only declares it."""
@@ -81,7 +85,9 @@ class Module:
         body = self._text[found.end() : token.start()]
         body = re.sub(rf"{_COMMENT}|^\s*\.loc\s.*|\.pragma[^;]*;", "", body, flags=re.MULTILINE)
         parameters = [*items(found[1] or ""), *items(found[2] or "")]
-        return Function([parse_variable(parameter) for parameter in parameters], body)
+        bounds = re.search(r"\.(?:max|req)ntid ([\d, ]+)", found[0])
+        max_threads = math.prod(map(int, items(bounds[1]))) if bounds else 1024
+        return Function(list(map(parse_variable, parameters)), body, max_threads)
 
     @functools.cached_property
     def variables(self):

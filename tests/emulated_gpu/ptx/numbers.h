@@ -34,7 +34,10 @@ INLINE u64 Write(Value value) {
   if constexpr (__is_same(T, f16)) {
     return __builtin_bit_cast(u16, _Float16(value));
   } else if constexpr (__is_same(T, bf16)) {
-    const u32 bits = Write<f32>(value);
+    // Rounding to an odd float first keeps the second rounding from seeing a false tie.
+    u32 bits = Write<f32>(value);
+    const long double exact = value, rounded = f32(value);
+    if (exact != rounded) bits = (bits - (exact < 0 ? rounded < exact : rounded > exact)) | 1;
     return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
   } else if constexpr (__is_same(T, f32)) {
     return __builtin_bit_cast(u32, f32(value));

@@ -15,13 +15,14 @@ _INSTRUCTION = re.compile(r"(?:@(?P<guard>\S+)\s+)?(?P<name>[\w.:]+)\s*(?P<opera
 def translate(module, kernel):
     scope, heads, bodies = Scope(module, kernel), [], []
     for name in scope.functions:
-        parameters, body = module.function(name)
+        parameters, body, _ = module.function(name)
         for parameter in parameters:
             scope.declare(parameter)
         pointers = "".join(f", char* {identifier(parameter.name)}" for parameter in parameters)
         heads.append(f"static void {identifier(name)}(Thread& thread{pointers})")
         bodies.append(f"{heads[-1]} {{\nu64 unused, carry;\n{_translate_body(scope, body)}\n}}")
-    sizes = [parameter.size for parameter in module.function(kernel).parameters]
+    parameters, _, max_threads = module.function(kernel)
+    sizes = [parameter.size for parameter in parameters]
     arguments = "".join(f", arguments[{index}]" for index in range(len(sizes)))
     return "\n".join(
         [
@@ -37,7 +38,8 @@ def translate(module, kernel):
             + "".join(f'"{name}", ' for name in scope.variables)
             + "nullptr};",
             'extern "C" const Kernel kernel = '
-            f"{{Run, {int(scope.waits)}, kStaticSharedBytes, sizes, variables}};\n",
+            f"{{Run, {int(scope.waits)}, {module.architecture}, {max_threads}, "
+            "kStaticSharedBytes, sizes, variables};\n",
         ]
     )
 

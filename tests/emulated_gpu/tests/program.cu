@@ -5,6 +5,7 @@
 __device__ int table[2] = {10, 20};
 
 __global__ void Set(int* x) { x[threadIdx.x] = 7; }
+__global__ void __launch_bounds__(32) Bounded() {}
 __global__ void Increment() { ++table[1]; }
 __global__ void ReadTable(int* x) { x[threadIdx.x] = table[threadIdx.x]; }
 __global__ void AddPrevious(int* x) { x[threadIdx.x] = threadIdx.x ? x[threadIdx.x - 1] + 1 : 1; }
@@ -39,6 +40,11 @@ __global__ void Cooperate(int* x) {
   if (threadIdx.x == 1) x[0] = value, x[1] = odd, x[2] = count, x[3] = sum;
 }
 
+__global__ void Diverge(int* x) {
+  if (threadIdx.x == 0) x[0] = __activemask();
+  if (threadIdx.x > 0) x[1] = __activemask();
+}
+
 __global__ void Round(int* x, float one, float tiny) {
   x[0] = __fadd_ru(one, tiny) > one, x[1] = __fadd_rd(one, -tiny) < one;
   x[2] = __float2int_rn(one * 2.5f), x[3] = __float2int_rz(one * 1e20f);
@@ -63,6 +69,9 @@ int main(int, char** argv) {
   if (name == "the default stream") Set<<<1, 4>>>(x);
   if (name == "a kernel that is a loop") AddPrevious<<<1, 4, 0, stream>>>(x);
   if (name == "too many threads") Set<<<1, 2000, 0, stream>>>(x);
+  if (name == "more threads than its bounds") Bounded<<<1, 64, 0, stream>>>();
+  if (name == "too much shared memory") Set<<<1, 4, 100000, stream>>>(x);
+  if (name == "divergence") Diverge<<<1, 3, 0, stream>>>(x);
   if (name == "no blocks") Set<<<0, 4, 0, stream>>>(x);
   if (name == "another GPU's stream") Set<<<1, 4, 0, other>>>(x);
   if (name == "too much memory") cudaMalloc(&pinned, size_t{1} << 40);
@@ -73,7 +82,7 @@ int main(int, char** argv) {
   }
   if (name == "the host reads a GPU's memory") host[0] = *x;
   if (name == "a host pointer") Set<<<1, 4, 0, stream>>>(host);
-  if (name == "a copy the wrong way") cudaMemcpy(host, x, sizeof host, cudaMemcpyHostToDevice);
+  if (name == "a copy the wrong way") cudaMemcpy(pinned, x, 4, cudaMemcpyHostToDevice);
   if (name == "a misaligned address") Set<<<1, 1, 0, stream>>>((int*)((char*)x + 1));
   if (name == "an overrun of shared memory") OverrunShared<<<1, 8, 16, stream>>>(x);
   if (name == "a lane that never comes") MissingLane<<<1, 2, 0, stream>>>(x);

@@ -13,6 +13,9 @@ struct Sums : tf::OpKernel {
 
   void Compute(tf::OpKernelContext* context) override {
     const Eigen::GpuDevice& gpu = context->eigen_gpu_device();
+    OP_REQUIRES(context,
+                gpu.getNumGpuMultiProcessors() == 3 && gpu.maxGpuThreadsPerMultiProcessor() == 2048,
+                absl::InternalError("These are not the emulated GPU's properties."));
     const auto x = context->input(0).matrix<float>();
     tf::Tensor *of_rows, *of_columns;
     OP_REQUIRES_OK(context, context->allocate_output(0, {x.dimension(0)}, &of_rows));

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -61,6 +63,18 @@ def test_host_inputs_and_temporaries_outlast_the_queued_work(mode, upload, size)
 
     x = np.arange(size, dtype=np.float32)
     np.testing.assert_array_equal(run(mode, function, x), [x + 1, x + 2, x + 3, x + 4])
+
+
+def test_host_memory_is_freed_in_the_end(mode):
+    function, x = mode(lambda x: _ops.upload(x)), tf.zeros([200_000])
+
+    def resident_megabytes():
+        for _ in range(200):
+            function(x).numpy()
+        return int(Path("/proc/self/statm").read_text().split()[1]) / 256
+
+    before = resident_megabytes()
+    assert resident_megabytes() - before < 40  # A leak would be 160.
 
 
 def test_each_logical_device_has_its_own_state(mode):

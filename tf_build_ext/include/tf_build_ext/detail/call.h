@@ -2,6 +2,8 @@
 // streams.
 #pragma once
 
+#include <atomic>
+
 #include "frame.h"
 #include "parallel.h"
 
@@ -56,6 +58,7 @@ struct Instance {
 
   const Kernel* kernel;
   Node node;
+  std::atomic<bool> uses_stream{false};
   Monitor monitor;  // guards the members below, and node.arena
   State* states = nullptr;
   const Call* owner = nullptr;  // the call that may change the state

@@ -42,6 +42,7 @@ struct CudaDriver {
   Copy copy_to_host = {"cuMemcpyDtoHAsync_v2"};
   Copy copy_to_gpu = {"cuMemcpyHtoDAsync_v2"};
   Function<CUstream_st*> wait = {"cuStreamSynchronize"};
+  Function<int*> get_device = {"cuCtxGetDevice"};
   Function<CUevent_st**, unsigned> new_event = {"cuEventCreate"};
   Function<CUevent_st*, CUstream_st*> record_event = {"cuEventRecord"};
   Function<CUevent_st*> query_event = {"cuEventQuery"};

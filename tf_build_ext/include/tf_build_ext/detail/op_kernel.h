@@ -30,7 +30,7 @@ inline void ReadInput(c::OpKernelContext* context, Frame& frame, Value& input, c
 class OpKernelCall final : public Call {
  public:
   OpKernelCall(Instance& instance, c::OpKernelContext* context, c::Status* status)
-      : Call(instance), kernel_(*instance.kernel), context_(context), status_(status) {}
+      : Call(instance), instance_(instance), context_(context), status_(status) {}
 
   ~OpKernelCall() {
     for (Temporary* held = temporaries_; held; held = held->next) c::api.DeleteTensor(held->tensor);
@@ -43,11 +43,14 @@ class OpKernelCall final : public Call {
         ReadInput(context_, *this, input, status_);
       }
     }
-    kernel_.on_gpu ? RunOnGpu() : Run();
+    instance_.kernel->on_gpu ? RunOnGpu() : Run();
   }
 
   TFOP_COLD ThreadPool Threads() override { return FindThreadPool(context_); }
-  TFOP_COLD CUstream_st* Stream() override { return StreamFinder::Get()->StreamOf(context_); }
+  TFOP_COLD CUstream_st* Stream() override {
+    instance_.uses_stream = true;
+    return host_memory_.stream = StreamFinder::Get()->StreamOf(context_);
+  }
 
  private:
   struct Temporary {
@@ -57,7 +60,7 @@ class OpKernelCall final : public Call {
 
   // The kernel works on copies of its host tensors, as host_memory.h explains.
   TFOP_COLD void RunOnGpu() {
-    host_memory_.stream = Stream();
+    if (instance_.uses_stream) Stream();  // The kernel may have kept it in its state.
     for (Value& input : Inputs()) {
       if (IsCopied(input)) input.data = Copy(input, host_memory_.Allocate(input));
     }
@@ -72,7 +75,8 @@ class OpKernelCall final : public Call {
   }
 
   TFOP_INLINE bool IsCopied(const Value& tensor) const {
-    return kernel_.on_gpu && kernel_.function.parameters[tensor.place.argument].on_host;
+    return instance_.kernel->on_gpu &&
+           instance_.kernel->function.parameters[tensor.place.argument].on_host;
   }
 
   TFOP_COLD static void* Copy(const Value& tensor, void* to) {
@@ -97,7 +101,7 @@ class OpKernelCall final : public Call {
   }
 
   TFOP_COLD void* NewTemporary(const Value& value, bool on_host) override {
-    if (on_host && kernel_.on_gpu) return host_memory_.Allocate(value);
+    if (on_host && instance_.kernel->on_gpu) return host_memory_.Allocate(value);
     c::AllocatorAttributes attributes = {sizeof(size_t) + 1, on_host};
     Temporary* held = arena.Uninitialized<Temporary>(1);
     *held = {Checked(c::api.AllocateTemp(context_, static_cast<int>(value.dtype), value.dims,
@@ -112,7 +116,7 @@ class OpKernelCall final : public Call {
     return tensor;
   }
 
-  const Kernel& kernel_;
+  Instance& instance_;
   c::OpKernelContext* const context_;
   c::Status* const status_;
   Temporary* temporaries_ = nullptr;

@@ -40,6 +40,8 @@ class XlaInstances {
  public:
   // The stream is null for the CPU.
   TFOP_COLD static Instance& For(std::string_view node_def, CUstream_st* stream) {
+    int gpu = kNone;  // A stream's address may be used again, on another GPU.
+    if (stream) CudaDriver::Get().get_device(&gpu);
     static XlaInstances* const table = new XlaInstances;
     Entry*& first = table->buckets_[std::hash<std::string_view>()(node_def) % kBuckets];
     const Locked locked(table->monitor_);
@@ -47,10 +49,11 @@ class XlaInstances {
 #if defined(TFOP_RELOADABLE)
       if (&entry->instance->node.op != FindOp(Node::OpName(node_def))) continue;
 #endif
-      if (entry->stream == stream && entry->node_def == node_def) return *entry->instance;
+      if (entry->stream == stream && entry->gpu == gpu && entry->node_def == node_def)
+        return *entry->instance;
     }
     Instance* instance = NewXlaInstance(node_def, stream != nullptr);
-    first = new Entry{instance->node.arena.Copy(node_def), stream, instance, first};
+    first = new Entry{instance->node.arena.Copy(node_def), stream, gpu, instance, first};
     return *instance;
   }
 
@@ -59,6 +62,7 @@ class XlaInstances {
   struct Entry {
     std::string_view node_def;
     CUstream_st* stream;
+    int gpu;
     Instance* instance;
     Entry* next;
   };
