@@ -78,12 +78,13 @@ def test_a_portable_op_is_edited_given_another_signature_and_taken_back(cell, tm
         first = scale(2)
         assert results(first) == [2, 2, 2, 1]
         traced = [tf.function(lambda x: first.scale(x), jit_compile=j) for j in (False, True)]
-        assert [f(one)[0] for f in traced] == [2, 2]
+        traced.append(tf.function(lambda x: first.scale([1.0, 1.0])))
+        assert [f(one)[0] for f in traced] == [2, 2, 2]
     """)
     output = cell("""
         ops = scale(3, slope=5)
         assert results(ops) == results(first) == [3, 3, 3, 5]
-        assert [f(one)[0] for f in traced] == [3, 3]
+        assert [f(one)[0] for f in traced] == [3, 3, 3]
         save(ops, "edited")
     """)
     assert "signature" not in output
@@ -91,14 +92,15 @@ def test_a_portable_op_is_edited_given_another_signature_and_taken_back(cell, tm
         ops = with_attr("by")
         assert results(ops) == [10, 10, 10, 9]
         assert ops.scale(one, by=7)[0] == 7 and ops.xla_ops == {"Scale", "ScaleGrad"}
-        assert [f(one)[0] for f in traced] == [3, 3]
+        assert [f(one)[0] for f in traced] == [3, 3, 3]
+        assert results(first) == [3, 3, 3, 5]  # The gradient stays with its op.
         assert tf.vectorized_map(ops.scale, one)[0] == 10
         save(ops, "signed")
     """)
     assert "the signature of Scale has changed" in output
     output = cell("""
         assert scale(2) is first and results(first) == [2, 2, 2, 1]
-        assert [f(one)[0] for f in traced] == [2, 2]
+        assert [f(one)[0] for f in traced] == [2, 2, 2]
     """)
     assert compiled(output) == []
 

@@ -60,7 +60,7 @@ def gpu(arguments: list[str]) -> None:
         # PYTHONPATH would reach the command too.
         folders = [str(ROOT / "tests"), str(ROOT / "tools")]
         start = f"import sys; sys.path += {folders}; import emulated_gpu.__main__"
-        python = program(prefix)
+        python = str(program(prefix))
         os.execve(python, [python, "-c", start, *arguments], {**os.environ, "PATH": path})
 
 

@@ -21,7 +21,7 @@ def test_the_listings_build_and_do_what_the_pages_say(project):
     project.declare(sources, stable_abi=True)
     gpus = with_gpus()
     log = project.build(env=gpus)
-    assert "with EveryNth (CPU), Positives (CPU, GPU), RmsNorm (CPU), ZeroOut (CPU, GPU)\n" in log
+    assert re.search(r"with EveryNth \(CPU\), Positives \(CPU, GPU\), RmsNorm \(CPU\)", log)
     assert compiler_warnings(log) == []
 
     (message,) = re.findall(r"^gain has the shape .*", text, re.MULTILINE)
@@ -39,6 +39,15 @@ def test_the_listings_build_and_do_what_the_pages_say(project):
                     for x in map(np.float32, ([[1, -2], [0, 4]], [-1], [], np.sin(range(9000)))):
                         assert positives(tf.constant(x)).numpy().tolist() == x[x > 0].tolist()
                 assert _ops.zero_out([[4, 5], [6, 7]]).numpy().tolist() == [[4, 0], [0, 0]]
+        with tf.device("CPU:0"):
+            rows = tf.vectorized_map(_ops.zero_out, tf.constant([[1, 2], [3, 4]]))
+            assert rows.numpy().tolist() == [[1, 0], [3, 0]]
+            x = tf.Variable(3.0)
+            with tf.GradientTape() as outer, tf.GradientTape(persistent=True) as inner:
+                slopes = [inner.gradient(y, x) for y in (_ops.swish(x), tf.nn.silu(x))]
+                slope = inner.gradient(_ops.squared(x), x)
+            np.testing.assert_allclose(*slopes, rtol=1e-6)
+            assert (slope, outer.gradient(slope, x)) == (6, 2)
         try:
             _ops.rms_norm(tf.ones([2, 3]), tf.ones([4]))
         except tf.errors.InvalidArgumentError as error:

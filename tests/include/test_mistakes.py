@@ -47,6 +47,9 @@ AT_LOAD = {
     'TFOP(Op).Attr("a: int").Attr("b: int").Output("y: float", [](int b) { return Shape{b}; });': (
         "it lacks the parameter int64_t b."
     ),
+    f"{COPY}.Batched();": 'the shape of its output y does not begin with "...".',
+    'TFOP(Op).Input("x: float").Batched();': 'no input\'s shape begins with "...".',
+    'TFOP(Op).Saved("y: float[]");': "all its outputs are Saved.",
     "TFOP(Op); TFOP(Op);": "it is defined twice.",
 }
 
@@ -75,8 +78,7 @@ def test_mistakes_in_definitions_and_kernels(project):
         (
             f'{COPY}.Gradient("OpGrad");'
             'TFOP(OpGrad).Input("x: float[n]").Input("dy: float[n, 1]").Output("dx: float[n]");',
-            'its "dy: float[n, 1]" stands where "grad_y: float[n]" should.\nGive OpGrad these '
-            'inputs, in this order: "x: float[n]", "grad_y: float[n]".',
+            'its "dy: float[n, 1]" does not fit "y: float[n]".',
         ),
         (f"{COPY}; TFOP_KERNEL(Opp, []({FITS}) {{}});", "but no source has TFOP(Opp)."),
         (r'TFOP(Op).Doc("caf\xe9");', "Save the file with TFOP(Op) as UTF-8."),
@@ -122,6 +124,8 @@ def kernel(parameters, body=""):
         (kernel("Cpu&, In<long double>"), "A tensor's elements must be"),
         (kernel("Cpu& cpu", "cpu.ParallelFor(1, 1, [](int) {})"), "(int64_t begin, int64_t end)"),
         (kernel("Cpu& cpu", "cpu.Temp<void>({})"), "For bytes, use uint8_t."),
+        (kernel("Cpu& c, In<int> x", "c.State<const int*>(x.data())"), "compare them with ==."),
+        (kernel("Cpu& c, In<int> x", "c.State<In<int>>(x)"), "compare them with ==."),
         (kernel("Cpu&", "Require(true)"), "Give tfop::Require a message"),
         (kernel("Cpu&", "Require(true, std::vector<int>())"), "A message's parts must be"),
         (kernel("Cpu&", "Vectorize(&Kernel)"), "Give tfop::Vectorize a lambda."),

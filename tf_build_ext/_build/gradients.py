@@ -1,109 +1,188 @@
-"""Check that the op which a portable op names with Gradient fits it.
+"""Match the arguments of the op that Gradient names to those of its op, by their names."""
 
-Arguments are passed by position, so another order would give wrong gradients and no error.
-"""
-
-import difflib
-from collections.abc import Mapping, Sequence
-from typing import Any
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NoReturn
 
 from .._util.errors import BuildError, suggest
 
-Shapes = Mapping[tuple[str, str], str]  # the shape string, by the names of an op and its argument
+_FLOATING = {"half", "bfloat16", "float", "double", "complex64", "complex128"}
+# A kernel for `void` serves more, but no gradient flows through the others.
+_NUMBERS = _FLOATING | {"bool", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))}
 
 
-def plan_gradient(
-    extension: str, op: str, gradient: str, definitions: Mapping[str, Any], shapes: Shapes
-) -> dict[str, Any]:
-    """Return which arguments and attrs the gradient op is called with."""
-    failed = f"{extension}: the op {op} names {gradient} as its gradient, but"
-    if gradient not in definitions:
-        nearest = suggest(gradient, set(definitions) - {op})
+def plan_gradient(extension: str, op: Any, ops: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what the gradient op is called with, and which input each of its outputs is for."""
+    failed = f"{extension}: the op {op['name']} names {op['gradient']} as its gradient, but"
+    if op["gradient"] not in ops:
+        nearest = suggest(op["gradient"], set(ops) - {op["name"]})
         raise BuildError(
             f"{failed} the extension has no such op.",
             f"Define it, or leave out Gradient. {nearest}".strip(),
         )
-    forward, backward = (_with_shapes(definitions[name], shapes) for name in (op, gradient))
-    plan: dict[str, Any] = {
-        side: [index for index, argument in enumerate(forward[side]) if argument["differentiable"]]
-        for side in ("inputs", "outputs")
-    }
-    if not (plan["inputs"] and plan["outputs"]):
-        raise BuildError(
-            f"{failed} it needs a floating or complex input and output to have one.",
-            "Leave out Gradient.",
+    return _Pair(op, ops[op["gradient"]], failed).plan()
+
+
+def _gradient_names(name: str) -> list[str]:
+    return [f"d{name}", f"d_{name}", f"grad_{name}", f"{name}_grad", f"{name}_gradient"]
+
+
+def _is_floating(argument: Any) -> bool:
+    return not argument["saved"] and not _FLOATING.isdisjoint(argument["dtypes"])
+
+
+def _fits(ours: Any, theirs: Any) -> bool:
+    """The two ops may name their type attrs and their sizes differently."""
+    return (
+        ours["is_list"] == theirs["is_list"]
+        and not set(ours["dtypes"]).isdisjoint(theirs["dtypes"])
+        and len({ours["rank"], theirs["rank"]} - {None}) <= 1
+    )
+
+
+class _Pair:
+    def __init__(self, forward: Any, backward: Any, failed: str) -> None:
+        self._forward, self._backward, self._failed = forward, backward, failed
+        self._name = backward["name"]
+        self._tensors = {x["name"]: x for x in (*forward["inputs"], *forward["outputs"])}
+
+    def plan(self) -> dict[str, Any]:
+        inputs, outputs = self._forward["inputs"], self._forward["outputs"]
+        if not (any(map(_is_floating, inputs)) and any(map(_is_floating, outputs))):
+            self._refuse("it needs a floating or complex input and output to have one", "")
+        values = {
+            x["name"]: x["name"] for x in self._backward["inputs"] if x["name"] in self._tensors
+        }
+        upstream = self._gradients(
+            [x for x in self._backward["inputs"] if x["name"] not in values], "output"
         )
-    wanted = {
-        "inputs": [*forward["inputs"], *(_of(forward["outputs"][i]) for i in plan["outputs"])],
-        "outputs": [_of(forward["inputs"][i]) for i in plan["inputs"]],
-    }
-    for side, arguments in wanted.items():
-        if difference := _difference(side, backward[side], arguments):
-            raise BuildError(
-                f"{failed} {difference}.",
-                f"Give {gradient} these {side}, in this order: {', '.join(map(_spec, arguments))}.",
+        results = self._gradients([x for x in self._backward["outputs"] if not x["saved"]], "input")
+        matched = {**values, **upstream, **results}
+        pairs = [
+            (ours, self._tensors[matched[ours["name"]]])
+            for ours in (*self._backward["inputs"], *self._backward["outputs"])
+            if ours["name"] in matched
+        ]
+        for ours, theirs in pairs:
+            if not _fits(ours, theirs):
+                self._refuse(
+                    f'its "{ours["spec"]}" does not fit "{theirs["spec"]}"',
+                    "Give both the same dtype and rank.",
+                )
+        saved = [name for name in values if self._tensors[name]["saved"]]
+        if saved and self._backward["gradient"]:
+            self._refuse(
+                f"that has a Gradient of its own and takes the saved value {saved[0]}, so a "
+                "second derivative would lose a term",
+                f"Compute {saved[0]} again in {self._name}, or make it an Output.",
             )
-    results = {output["name"] for output in forward["outputs"]}
-    for argument in backward["inputs"][: len(forward["inputs"])]:
-        if argument["name"] in results:
-            raise BuildError(
-                f"{failed} that takes the output {argument['name']}, and would get an input.",
-                f"Compute it again in {gradient}, or use tf.RegisterGradient in place of Gradient.",
+        attrs = self._attrs()
+        self._check_kernels(pairs, attrs)
+        return {
+            "op": self._name,
+            "values": list(values),
+            "upstream": upstream,
+            "outputs": [x["name"] for x in self._backward["outputs"]],
+            "results": results,
+            "attrs": attrs,
+            "takes_saved": bool(saved),
+        }
+
+    def _gradients(self, arguments: Sequence[Any], side: str) -> dict[str, str]:
+        """Say which of the op's inputs, or of its outputs, each argument is the gradient of."""
+        missing = [x["name"] for x in self._forward[f"{side}s"] if _is_floating(x)]
+        found, unknown = {}, []
+        for argument in arguments:
+            name = argument["name"]
+            meant = [tensor for tensor in self._tensors if name in _gradient_names(tensor)]
+            if not meant:
+                unknown.append(argument)
+            elif len(meant) == 1 and meant[0] in missing:
+                found[name] = missing.pop(missing.index(meant[0]))
+            else:
+                self._refuse_name(name, side)
+        if len(unknown) == len(missing) == 1 and _fits(unknown[0], self._tensors[missing[0]]):
+            return {**found, unknown[0]["name"]: missing[0]}
+        if unknown:
+            self._refuse_name(" or ".join(argument["name"] for argument in unknown), side)
+        for name in missing[:1]:
+            verb = "take" if side == "output" else "return"
+            remedy = f"Give {self._name} that, as {self._names_for(name, side)}."
+            if side == "output":
+                remedy += f" If {name} is there only for the gradient, declare it with .Saved."
+            self._refuse(f"that does not {verb} the gradient of the {side} {name}", remedy)
+        return found
+
+    def _names_for(self, name: str, side: str) -> str:
+        # Among the gradient op's inputs, the name of one of the op's tensors means that tensor.
+        names = [x for x in _gradient_names(name) if side == "input" or x not in self._tensors]
+        return f"{', '.join(names[:-1])} or {names[-1]}"
+
+    def _refuse_name(self, name: str, side: str) -> NoReturn:
+        lines = [
+            f"  {self._names_for(x['name'], side)}, once, for the gradient of {x['name']}"
+            for x in filter(_is_floating, self._forward[f"{side}s"])
+        ]
+        if side == "output":
+            lines.append(f"  {', '.join(self._tensors)}, for those tensors")
+        own = "input" if side == "output" else "output"
+        self._refuse(
+            f"nothing is left for its {own} {name} to stand for",
+            "\n".join([f"Arguments go by name. The {own}s of {self._name} can be:", *lines]),
+        )
+
+    def _attrs(self) -> list[str]:
+        """Return those to pass on. TensorFlow infers the others from the inputs."""
+        known = self._forward["attrs"]
+        given = {name: attr for name, attr in self._backward["attrs"].items() if attr["is_given"]}
+        for name, attr in given.items():
+            if name not in known or known[name]["kind"] != attr["kind"]:
+                self._refuse(
+                    f"it has no attr {name} of the kind {attr['kind']} to pass on",
+                    f"Declare {name} alike in both ops, or remove it from {self._name}. "
+                    + suggest(name, set(known) - {name}),
+                )
+        return list(given)
+
+    def _check_kernels(self, pairs: Sequence[tuple[Any, Any]], attrs: Sequence[str]) -> None:
+        for device, types in self._differentiable_calls():
+            wanted = {name: types[name] for name in attrs if name in types}
+            fits = True
+            for ours, theirs in pairs:
+                dtype = types.get(theirs["type_attr"], theirs["dtypes"][0])
+                fits &= dtype in ours["dtypes"]
+                if ours["type_attr"]:
+                    fits &= wanted.setdefault(ours["type_attr"], dtype) == dtype
+            # TensorFlow falls back on the CPU, and never on a GPU.
+            if not fits or not any(
+                kernel["device"] in (device, "CPU")
+                and all(wanted.get(name, dtype) == dtype for name, dtype in kernel["types"].items())
+                for kernel in self._backward["kernels"]
+            ):
+                shown = ", ".join(f"{name} = {dtype}" for name, dtype in types.items())
+                self._refuse(
+                    f"that has no {device} kernel{' for ' * bool(shown)}{shown}",
+                    f"Give {self._name} a kernel for each dtype that {self._forward['name']} has.",
+                )
+
+    def _differentiable_calls(self) -> Iterator[tuple[str, dict[str, str]]]:
+        """Yield the device and the type attrs of each call that can have a gradient."""
+        allowed = {x["type_attr"]: x["dtypes"] for x in self._tensors.values() if x["type_attr"]}
+        for kernel in self._forward["kernels"]:
+            choices = (
+                [kernel["types"][name]] if name in kernel["types"] else sorted(_NUMBERS & {*dtypes})
+                for name, dtypes in allowed.items()
             )
-    return {"op": gradient, **plan, "attrs": _passed_attrs(failed, forward, backward)}
+            for chosen in itertools.product(*choices):
+                types = dict(zip(allowed, chosen, strict=True))
+                if all(
+                    any(
+                        types.get(x["type_attr"], x["dtypes"][0]) in _FLOATING and not x["saved"]
+                        for x in self._forward[side]
+                    )
+                    for side in ("inputs", "outputs")
+                ):
+                    yield kernel["device"], types
 
-
-def _with_shapes(op: Any, shapes: Shapes) -> Any:
-    return op | {
-        side: [{**part, "shape": shapes.get((op["name"], part["name"]), "")} for part in op[side]]
-        for side in ("inputs", "outputs")
-    }
-
-
-def _of(argument: Any) -> dict[str, Any]:
-    """Describe an argument's gradient, with the other names that people give to one."""
-    name = argument["name"]
-    aliases = [f"d{name}", f"d_{name}", f"{name}_grad", "grad", "grads", "gradient", "gradients"]
-    return {**argument, "name": f"grad_{name}", "aliases": aliases}
-
-
-def _spec(argument: Any) -> str:
-    length = f"{argument['length']} * " if argument["length"] else ""
-    return f'"{argument["name"]}: {length}{argument["type"]}{argument["shape"]}"'
-
-
-def _difference(side: str, found: Sequence[Any], wanted: Sequence[Any]) -> str | None:
-    if len(found) != len(wanted):
-        return f"that needs {len(wanted)} {side} and has {len(found)}"
-    for ours, theirs in zip(found, wanted, strict=True):
-        named = [w for w in wanted if ours["name"] in (w["name"], *w.get("aliases", ()))]
-        if (
-            (named and theirs not in named)
-            or ours["is_list"] != theirs["is_list"]
-            # The two ops may name their type attrs and their sizes differently.
-            or set(ours["dtypes"]).isdisjoint(theirs["dtypes"])
-            or len({_rank(ours["shape"]), _rank(theirs["shape"])} - {None}) > 1
-        ):
-            return f"its {_spec(ours)} stands where {_spec(theirs)} should"
-    return None
-
-
-def _rank(shape: str) -> int | None:
-    if not shape or "..." in shape:
-        return None
-    return len(shape.strip("[]").replace(",", " ").split())
-
-
-def _passed_attrs(failed: str, forward: Any, backward: Any) -> list[str]:
-    unused = [attr for attr in forward["given_attrs"] if attr not in backward["attributes"]]
-    for attr, has_default in backward["given_attrs"].items():
-        kind = backward["attributes"][attr]
-        # An attr of the gradient op's own keeps its default, unless it looks like a misspelling.
-        is_own = has_default and not difflib.get_close_matches(attr, unused, cutoff=0.8)
-        if forward["attributes"].get(attr, kind if is_own else None) != kind:
-            raise BuildError(
-                f"{failed} it has no attr {attr} of the kind {kind} to pass on.",
-                f"Declare {attr} alike in both ops, or give it a name of its own and a default in "
-                f"{backward['name']}.",
-            )
-    return [attr for attr in backward["given_attrs"] if attr in forward["attributes"]]
+    def _refuse(self, cause: str, remedy: str) -> NoReturn:
+        raise BuildError(f"{self._failed} {cause}.", remedy.strip() or "Leave out Gradient.")

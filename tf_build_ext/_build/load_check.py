@@ -170,10 +170,12 @@ class LoadCheck:
 
 
 def _add_portable_ops(found: dict[str, Any], name: str) -> None:
-    found["portable_ops"] = describe_ops(name, found["facts"], found["definitions"])
+    found["portable_ops"] = describe_ops(
+        name, found["facts"], found["definitions"], found["kernels"]
+    )
     found["definitions_digest"] = digest(found["definitions_digest"], found["portable_ops"])
     for op, details in found["portable_ops"].items():
-        found["definitions"][op]["doc"] = details["doc"]
+        found["definitions"][op] |= {"doc": details["doc"], "saved": details["saved"]}
 
 
 def _dependency_signatures(dependencies: Sequence[str], folders: Sequence[str]) -> list[object]:

@@ -12,41 +12,69 @@ from .gradients import plan_gradient
 Facts = Sequence[Sequence[str]]  # each is an op, a key and a value
 
 
-def describe_ops(name: str, facts: Facts, definitions: Mapping[str, Any]) -> dict[str, Any]:
-    """`definitions` are all ops of the extension `name`, as the load check describes them."""
+def describe_ops(
+    name: str, facts: Facts, definitions: Mapping[str, Any], kernels: Sequence[Any]
+) -> dict[str, Any]:
+    """`definitions` and `kernels` are all of the extension's, as the load check describes them."""
     _refuse_errors(name, facts, definitions)
     by_op: dict[str, dict[str, list[str]]] = {}
     for op, key, value in facts:
         by_op.setdefault(op, collections.defaultdict(list))[key].append(value)
-    shapes = {
-        (op, spec.partition(":")[0].strip()): spec[spec.index("[") :]
-        for op, key, spec in facts
-        if key in ("input", "output") and "[" in spec
-    }
+    no_facts: dict[str, list[str]] = collections.defaultdict(list)
+    ops = {op: _signature(definitions[op], by_op.get(op, no_facts), kernels) for op in definitions}
     return {
         op: {
             "doc": _docstring(definitions[op], found),
             "shapes_need_attrs": "shapes need attrs" in found,
-            "stateful": "stateful" in found,
             "xla_obstacle": next(filter(None, found["xla obstacle"]), None),
             "batched_inputs": _batched_inputs(found),
-            "gradient": next(
-                (plan_gradient(name, op, g, definitions, shapes) for g in found["gradient"]), None
-            ),
+            "saved": found["saved"],
+            "gradient": ops[op]["gradient"] and plan_gradient(name, ops[op], ops),
         }
         for op, found in sorted(by_op.items())
     }
 
 
+def _signature(op: Any, facts: Mapping[str, list[str]], kernels: Sequence[Any]) -> dict[str, Any]:
+    specs = {spec.partition(":")[0].strip(): spec for spec in (*facts["input"], *facts["output"])}
+
+    def argument(part: Any) -> dict[str, Any]:
+        spec = specs.get(part["name"], f"{part['name']}: {part['type']}")
+        shape = spec.partition("[")[2]
+        rank = len(shape.strip("]").replace(",", " ").split())
+        return {
+            **part,
+            "spec": spec,
+            "saved": part["name"] in facts["saved"],
+            "rank": rank if shape and "..." not in shape else None,
+            "type_attr": part["type"] if part["type"] in op["attributes"] else None,
+        }
+
+    return {
+        "name": op["name"],
+        "gradient": next(iter(facts["gradient"]), None),
+        "inputs": list(map(argument, op["inputs"])),
+        "outputs": list(map(argument, op["outputs"])),
+        "attrs": {
+            name: {"kind": kind, "is_given": name in op["given_attrs"]}
+            for name, kind in op["attributes"].items()
+        },
+        "kernels": [
+            {
+                "device": kernel["device"],
+                "types": {name: x[0][3:].lower() for name, x in kernel["constraints"].items()},
+            }
+            for kernel in kernels
+            if kernel["op"] == op["name"]
+        ],
+    }
+
+
 def _batched_inputs(facts: Mapping[str, list[str]]) -> list[bool] | None:
     """Say which inputs begin with "...", if a longer "..." runs many calls of the op as one."""
-    inputs, outputs = (
-        [bool(re.search(r"\[\s*\.\.\.", spec)) for spec in facts[key]]
-        for key in ("input", "output")
-    )
-    is_dynamic = any("depends on values" in obstacle for obstacle in facts["xla obstacle"])
-    fits = any(inputs) and outputs and all(outputs) and not is_dynamic and "stateful" not in facts
-    return inputs if fits else None
+    if "batched" not in facts or "dynamic" in facts or "stateful" in facts:
+        return None
+    return [bool(re.search(r"\[\s*\.\.\.", spec)) for spec in facts["input"]]
 
 
 def _refuse_errors(name: str, facts: Facts, definitions: Mapping[str, Any]) -> None:
@@ -73,8 +101,13 @@ def _refuse_errors(name: str, facts: Facts, definitions: Mapping[str, Any]) -> N
 
 def _docstring(definition: Any, facts: Mapping[str, list[str]]) -> str:
     """As in REGISTER_OP's Doc, a line that starts with an argument's name describes it."""
-    sections = {"Args": [*facts["input"], *facts["attr"]], "Returns": facts["output"]}
-    specs = {spec.partition(":")[0].strip(): spec for part in sections.values() for spec in part}
+    every = (*facts["input"], *facts["attr"], *facts["output"])
+    specs = {spec.partition(":")[0].strip(): spec for spec in every}
+    saved = [specs[name] for name in facts["saved"]]
+    sections = {
+        "Args": [*facts["input"], *facts["attr"]],
+        "Returns": [spec for spec in facts["output"] if spec not in saved],
+    }
     text, *rest = re.split(
         rf"(?m)^({'|'.join(specs) or '(?!)'}):", inspect.cleandoc(facts["doc"][0])
     )

@@ -95,7 +95,9 @@ def _from_library(library: Path, session: Session) -> Any:
         if "ops" not in answer.values:
             raise BuildError(answer.values.get("error") or f"loading it {answer.result.ending}.")
         entry |= answer.values
-        entry["portable_ops"] = describe_ops(library.name, entry["facts"], entry["definitions"])
+        entry["portable_ops"] = describe_ops(
+            library.name, entry["facts"], entry["definitions"], entry["kernels"]
+        )
     except BuildError as error:
         entry["unknown"] = str(error)
     return {"name": str(library), "libraries": [entry]}

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from .._runtime._wrappers import public_name
@@ -45,10 +45,11 @@ def render_stub(ops: Mapping[str, Any], wrappers: str, pybind11: bool) -> str:
             continue
         op = by_raw_name[raw.rstrip("_")]
         parameters = ", ".join(_parameters(function.args, op))
-        ending = f" -> {_result(op)}:\n    {_docstring(op)}\n"
+        returned = [x for x in op["outputs"] if x["name"] not in op.get("saved", ())]
+        body = f":\n    {_docstring(op)}\n"
         parts += [
-            f"def {public_name(name)}({parameters}){ending}",
-            f"def {raw}(*, {parameters}){ending}",
+            f"def {public_name(name)}({parameters}) -> {_result(returned)}{body}",
+            f"def {raw}(*, {parameters}) -> {_result(op['outputs'])}{body}",
         ]
     is_complete = len(parts) - 1 == 2 * len(ops)
     if any("doc" in op for op in ops.values()) and "xla_ops" not in headings:  # a portable op
@@ -73,13 +74,14 @@ def _parameters(arguments: ast.arguments, op: Any) -> Iterator[str]:
         else:  # TensorFlow takes None to mean the default.
             default = arguments.defaults[index - required]
             shown = ast.unparse(default) if isinstance(default, ast.Constant) else "..."
-            yield f"{name}: {annotation} | None = {shown}"
+            # TensorFlow garbles text that is not ASCII.
+            yield f"{name}: {annotation} | None = {shown if shown.isascii() else '...'}"
 
 
-def _result(op: Any) -> str:
-    if len(op["outputs"]) != 1:  # an operation, None or a named tuple
+def _result(outputs: Sequence[Any]) -> str:
+    if len(outputs) != 1:  # an operation, None or a named tuple
         return _ANY
-    return "_builtins.list[_tf.Tensor]" if op["outputs"][0]["is_list"] else "_tf.Tensor"
+    return "_builtins.list[_tf.Tensor]" if outputs[0]["is_list"] else "_tf.Tensor"
 
 
 def _docstring(op: Any) -> str:

@@ -82,8 +82,9 @@ def load_library(name: str, manifest: Any, library: Any, path: str) -> dict[str,
         ) from None
     except (SyntaxError, ValueError):  # it has loaded, but TensorFlow's wrappers are not valid
         module = ModuleType(name)
-    names = op_functions(module, name) or op_functions(
-        wrap_registered_ops(name, library["ops"]), name
+    ops = library["ops"]
+    names = op_functions(module, name, ops) or op_functions(
+        wrap_registered_ops(name, ops), name, ops
     )
     if library.get("portable_ops"):
         from ._portable import complete_ops

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import collections
 import ctypes
 import functools
 import re
@@ -13,15 +13,10 @@ from typing import Any
 import tensorflow as tf
 
 from . import _xla
-from ._arguments import by_argument
 from ._facts import collect, read_facts
+from ._gradients import call_gradient_op, refuse_second_order, register_gradient
 from ._vectorized import register_converter
-from ._wrappers import parameter_name, public_name
-
-
-def register_gradient(op: str, function: Callable[..., Any]) -> None:
-    with contextlib.suppress(KeyError):  # It has one already if its library was loaded before.
-        tf.RegisterGradient(op)(function)
+from ._wrappers import names_of, parameter_name, wraps
 
 
 def complete_ops(
@@ -42,22 +37,42 @@ def complete_ops(
     for op, details in ops.items():
         wanted: dict[Callable[[Any], None], object] = {
             functools.partial(_set_static_shapes, library): details["shapes_need_attrs"],
-            _xla.identify: details["stateful"],
             _xla.keep_out_of_xla: op in without_xla,
             _xla.refuse_strings: details["xla_obstacle"],
         }
         steps = [step for step, is_wanted in wanted.items() if is_wanted]
-        for name in (op, public_name(names[op].__name__)):
+        raw, snake_case = names_of(op, names)
+        for name in (raw, snake_case):
             names[name].__doc__ = details["doc"]
-            if steps or _xla.may_return_a_size(graph.op_def_for_type(op)):
+            if steps:
                 names[name] = _completing_nodes(names[name], steps)
+        if details["saved"]:
+            outputs = [output.name for output in graph.op_def_for_type(op).output_arg]
+            names |= _hide_saved(package, snake_case, names[snake_case], outputs, details["saved"])
     for op, details in ops.items():
         if details["batched_inputs"]:
-            register_converter(graph.op_def_for_type(op), details["batched_inputs"])
-        if gradient := details["gradient"]:
-            definitions = graph.op_def_for_type(op), graph.op_def_for_type(gradient["op"])
-            function = functools.partial(_gradient, *definitions, gradient, names[gradient["op"]])
-            add_gradient(op, function)
+            register_converter(op, details["batched_inputs"])
+        if plan := details["gradient"]:
+            arguments = graph.op_def_for_type(op), plan, names[names_of(plan["op"], names)[0]]
+            add_gradient(op, functools.partial(call_gradient_op, *arguments))
+            if plan["takes_saved"]:
+                add_gradient(plan["op"], refuse_second_order)
+
+
+def _hide_saved(
+    package: str, name: str, function: Any, outputs: Sequence[str], saved: Sequence[str]
+) -> dict[str, Any]:
+    """Return the function without its saved values, and the type of its result, for pickle."""
+    kept = [index for index, output in enumerate(outputs) if output not in saved]
+    fields = [parameter_name(outputs[index]) for index in kept]
+    result_type = collections.namedtuple(f"_{name}_result", fields, module=package)  # type: ignore[misc]
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        return result_type._make(result[i] for i in kept) if len(kept) > 1 else result[kept[0]]
+
+    return {name: call, result_type.__name__: result_type}
 
 
 def _warn_of_missing_kernels(package: str, facts: Sequence[tuple[str, str, str]]) -> None:
@@ -76,7 +91,7 @@ def _completing_nodes(
 ) -> Callable[..., Any]:
     """Wrap an op's function so that each step is called on the node that it adds to a graph."""
 
-    @functools.wraps(function)
+    @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
         if tf.executing_eagerly():
@@ -84,11 +99,8 @@ def _completing_nodes(
         for first in tf.nest.flatten(result)[:1]:
             for step in steps:
                 step(first if isinstance(first, tf.Operation) else first.op)
-        return _xla.hide_sizes(result)
+        return result
 
-    # AutoGraph would take it for the function that it wraps, look for that one's source, and warn.
-    # do_not_convert sets this too, and adds a wrapper that would slow each eager call.
-    vars(call)["autograph_info__"] = None
     return call
 
 
@@ -106,44 +118,3 @@ def _set_static_shapes(library: Any, op: Any) -> None:
     for output, (_, _, text) in zip(op.outputs, facts, strict=True):
         if text.startswith("["):
             output.set_shape([None if n == "?" else int(n) for n in re.findall(r"\d+|\?", text)])
-
-
-def _gradient(
-    forward: Any,
-    backward: Any,
-    plan: Mapping[str, Any],
-    function: Callable[..., Any],
-    op: Any,
-    *upstream: Any,
-) -> list[Any]:
-    """Call the gradient op. `plan` lists the differentiable inputs and outputs, and the attrs."""
-    inputs = by_argument(op, forward.input_arg, op.inputs)
-    filled = [
-        tf.zeros_like(op.outputs[index]) if gradient is None else gradient
-        for index, gradient in enumerate(upstream)
-    ]
-    gradients = by_argument(op, forward.output_arg, filled)
-    values = [*inputs, *(gradients[index] for index in plan["outputs"])]
-    arguments = {arg.name: value for arg, value in zip(backward.input_arg, values, strict=True)}
-    arguments |= {attr.name: _attr(op, attr) for attr in forward.attr if attr.name in plan["attrs"]}
-    result = function(**{parameter_name(name): value for name, value in arguments.items()})
-    found = dict(zip(plan["inputs"], result if len(plan["inputs"]) > 1 else [result], strict=True))
-    # An input that may be floating gets no gradient in a call where it is not.
-    return [
-        gradient if tensor.dtype.is_floating or tensor.dtype.is_complex else None
-        for index, given in enumerate(inputs)
-        for tensor, gradient in zip(
-            tf.nest.flatten(given), tf.nest.flatten(found.get(index, given)), strict=True
-        )
-    ]
-
-
-def _attr(op: Any, attr: Any) -> Any:
-    """An eager call records None for an attr that was given as None, and so has its default."""
-    with contextlib.suppress(TypeError):  # which a type attr raises for None
-        if (value := op.get_attr(attr.name)) is not None:
-            return value
-    ((_, default),) = attr.default_value.ListFields()
-    if attr.type.startswith("list("):
-        return [item for _, items in default.ListFields() for item in items]
-    return default

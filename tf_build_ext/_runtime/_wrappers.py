@@ -2,25 +2,51 @@
 
 from __future__ import annotations
 
+import functools
 import keyword
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
 
-def op_functions(module: ModuleType, package: str) -> dict[str, Any]:
+def op_functions(module: ModuleType, package: str, ops: Sequence[str]) -> dict[str, Any]:
     """Return the functions and result types in TensorFlow's module, renamed into the package.
 
     pickle stores them by module and name, and TensorFlow names its module after a hash.
     """
-    functions = {}
+    import tensorflow as tf
+
+    from ._defaults import with_right_defaults
+
+    functions, graph = {}, tf.Graph()
     for name, value in vars(module).items():
         is_own = getattr(value, "__module__", None) in (module.__name__, package)
         if is_own and callable(value) and not name.endswith("_eager_fallback"):
             value.__module__, value.__qualname__ = package, public_name(name)
             functions[public_name(name)] = value
+    for op in ops:
+        for name in names_of(op, functions):
+            functions[name] = with_right_defaults(functions[name], graph.op_def_for_type(op))
     return functions
+
+
+def wraps(function: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Like functools.wraps, for an op's function."""
+
+    def decorate(wrapper: Callable[..., Any]) -> Callable[..., Any]:
+        # AutoGraph would look for the source of the wrapped function, and warn. do_not_convert
+        # sets this too, and adds a wrapper that would slow each eager call.
+        vars(wrapper)["autograph_info__"] = None
+        return functools.wraps(function)(wrapper)
+
+    return decorate
+
+
+def names_of(op: str, functions: Mapping[str, Any]) -> list[str]:
+    """Name an op's two functions, if it has any: the keyword-only one, and that in snake case."""
+    raws = (name for name in (op.replace(">", "_"), f"{op}_") if name in functions)
+    return [name for raw in raws for name in (raw, public_name(functions[raw].__name__))][:2]
 
 
 def public_name(function: str) -> str:

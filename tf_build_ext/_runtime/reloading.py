@@ -23,7 +23,7 @@ from typing import Any
 
 from . import _loader
 from ._facts import read_facts
-from ._wrappers import op_functions, public_name, wrap_registered_ops
+from ._wrappers import names_of, op_functions, wrap_registered_ops
 
 _DEFER = "_TFOP_DEFER"  # While it is set, a library that loads registers nothing.
 _SPACE = re.compile(r"""('(?:\\.|[^'])*'|"(?:\\.|[^"])*")|\s+""")  # that outside of quotes
@@ -97,16 +97,26 @@ def _load_library(package: str, manifest: Any, entry: Any, path: str) -> dict[st
 
 
 def _own_name(op: str, facts: Sequence[tuple[str, str, str]]) -> str:
-    """Name an op after all that TensorFlow is told of it and of its kernels."""
+    """An op and its gradient share one signature, so that they always come from one build."""
+    links = [{name, value} for name, key, value in facts if key == "gradient"]
+    group = {op}
+    for _ in links:
+        group = group.union(*(link for link in links if link & group))
+    signature = ", ".join(_signature_of(name, facts) for name in sorted(group))
+    return f"{op}_{hashlib.sha256(signature.encode()).hexdigest()[:8]}"
+
+
+def _signature_of(op: str, facts: Sequence[tuple[str, str, str]]) -> str:
+    """Return all that TensorFlow is told of an op and of its kernels."""
     definition, kernels = [], []
     for key, value in ((key, value) for name, key, value in facts if name == op):
-        if key in ("input", "output", "attr", "stateful"):
+        if key in ("input", "output", "attr", "stateful", "batched", "saved", "gradient"):
             definition.append((key, _SPACE.sub(r"\1", value)))
         elif key == "kernel":
             kernels.append([value])
-        elif key in ("dtype", "on host"):
+        elif key in ("dtype", "on host", "dynamic"):
             kernels[-1].append(value)
-    return f"{op}_{hashlib.sha256(ascii((definition, sorted(kernels))).encode()).hexdigest()[:8]}"
+    return ascii((definition, sorted(kernels)))
 
 
 def _register(library: Any, op: str, own_name: str, owner: str) -> _Signature:
@@ -123,7 +133,7 @@ def _register(library: Any, op: str, own_name: str, owner: str) -> _Signature:
 def _route(
     library: Any, signatures: dict[str, _Signature], gradients: dict[str, Callable[..., Any]]
 ) -> None:
-    from ._portable import register_gradient
+    from ._gradients import register_gradient
 
     for op, signature in signatures.items():
         code = ctypes.c_void_p(library.tfop_find(op.encode()))
@@ -154,10 +164,11 @@ def _functions(
     renamed = {called[op]: dict(details) for op, details in ops.items()}
     for details in (details for details in renamed.values() if details["gradient"]):
         details["gradient"] = {**details["gradient"], "op": called[details["gradient"]["op"]]}
-    names = op_functions(wrap_registered_ops(package, sorted({*ops, *renamed})), package)
+    every = sorted({*ops, *renamed})
+    names = op_functions(wrap_registered_ops(package, every), package, every)
     complete_ops(package, path, renamed, names, gradients.__setitem__)
     for op, name in called.items():
-        plain, own = ((raw, public_name(names[raw].__name__)) for raw in (op, name))
+        plain, own = names_of(op, names), names_of(name, names)
         for public, generated in zip(plain, own, strict=True):
             names[public] = names.pop(generated)
             names[public].__qualname__ = public

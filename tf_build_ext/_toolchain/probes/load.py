@@ -8,7 +8,6 @@ import glob
 import hashlib
 import importlib
 import os
-import re
 import sys
 from typing import Any
 
@@ -174,10 +173,8 @@ def _describe_argument(argument: Any, op: Any, types: Any) -> "dict[str, object]
     return {
         "name": argument.name,
         "type": attr or dtypes[0],
-        "length": argument.number_attr,
         "is_list": bool(argument.number_attr or argument.type_list_attr),
         "dtypes": dtypes,
-        "differentiable": any(re.search("float|double|half|complex", dtype) for dtype in dtypes),
     }
 
 

@@ -30,6 +30,20 @@ class OpBuilder {
     return Add(kOutput, spec, detail::DescribeShapeFunction(function));
   }
 
+  // An output for the gradient op alone. The op's snake-case function does not return it.
+  template <class... ShapeFunction>
+  OpBuilder& Saved(std::string_view spec, ShapeFunction... function) {
+    Output(spec, function...);
+    lines_->saved = true;
+    return *this;
+  }
+
+  // Says that the items of "..." are independent, so a vectorized map may make one call for all.
+  TFOP_COLD OpBuilder& Batched() {
+    op_->batched = true;
+    return *this;
+  }
+
   // Names the op that computes this one's gradient. Importing the generated package registers it.
   TFOP_COLD OpBuilder& Gradient(std::string_view op) {
     op_->gradient = op_->arena.Copy(op);
@@ -66,6 +80,7 @@ class OpBuilder {
             op_->arguments[line->index + (line->kind == kOutput ? inputs : 0)];
         argument.spec = line->spec;
         argument.shape_function = line->shape_function;
+        argument.saved = line->saved;
       }
     }
     detail::RegisterOp(*op_, set_static_shapes_);
@@ -79,18 +94,19 @@ class OpBuilder {
     std::string_view spec;
     detail::Function<detail::Frame> shape_function;
     const Line* previous;
+    bool saved;
   };
 
   TFOP_COLD OpBuilder& Add(Kind kind, std::string_view spec,
                            detail::Function<detail::Frame> shape) {
     lines_ = new (op_->arena.Allocate(sizeof(Line)))
-        Line{kind, counts_[kind]++, op_->arena.Copy(spec), shape, lines_};
+        Line{kind, counts_[kind]++, op_->arena.Copy(spec), shape, lines_, false};
     return *this;
   }
 
   detail::Op* op_;
   detail::c::ShapeFunction set_static_shapes_;
-  const Line* lines_ = nullptr;
+  Line* lines_ = nullptr;
   int counts_[3] = {};
 };
 

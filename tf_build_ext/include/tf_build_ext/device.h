@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "detail/convert.h"
+#include "detail/state_key.h"
 
 // tf-build-ext defines GOOGLE_CUDA for each source of a CUDA build.
 #if defined(__CUDACC__) || (defined(GOOGLE_CUDA) && GOOGLE_CUDA)
@@ -19,6 +20,20 @@ TFOP_BEGIN_DETAIL
 
 template <class T>
 inline char type_key;  // It is not const, so that no linker merges two of them.
+
+template <class Object, class Key>
+struct StateOf final : State {
+  template <class... Arguments>
+  explicit StateOf(const Key& given, Arguments&&... arguments)
+      : key(given), object(static_cast<Arguments&&>(arguments)...) {}
+
+  static bool HasKey(const State& state, const void* wanted) {
+    return static_cast<const StateOf&>(state).key == *static_cast<const Key*>(wanted);
+  }
+
+  const Key key;
+  Object object;
+};
 
 TFOP_END_DETAIL
 TFOP_BEGIN_NAMESPACE
@@ -51,24 +66,25 @@ class Device {
     return reinterpret_cast<T*>(Temp<uint8_t>({count, int64_t{sizeof(T)}}).data());
   }
 
-  // Returns this kernel's object of type T, which the first call makes from the arguments. It lives
-  // as long as the op's node, which eager calls with equal attrs share. Calls that ask for a T that
-  // is not const run one at a time, from here until they return.
+  // Returns this kernel's object of type T for these arguments, which the first such call makes
+  // from them. It belongs to the op's node, which eager calls with equal attrs share. Calls that
+  // ask for a T that is not const run one at a time, from here until they return.
   template <class T, class... Arguments>
   T& State(Arguments&&... arguments) {
-    using Object = std::remove_const_t<T>;
-    void* object = call_.FindState(&detail::type_key<T>, !std::is_const_v<T>);
-    if (!object) {
-      using Other = std::conditional_t<std::is_const_v<T>, Object, const Object>;
-      if (call_.FindState(&detail::type_key<Other>, /*exclusive=*/false)) {
-        detail::Fail(Code::kInternal,
-                     {"The kernel uses both State<T> and State<const T>. Use State<T> for both."});
-      }
-      object =
-          call_.AddState(&detail::type_key<T>, new Object(static_cast<Arguments&&>(arguments)...),
-                         [](void* made) { delete static_cast<Object*>(made); });
+    using Key = detail::StateKey<decltype(detail::KeyOf(arguments))...>;
+    using Kept = detail::StateOf<std::remove_const_t<T>, Key>;
+    const Key key{detail::KeyOf(arguments)...};
+    const detail::WantedState wanted = {&detail::type_key<Kept>, std::is_const_v<T>, &key,
+                                        Kept::HasKey};
+    detail::State* state = call_.FindState(wanted);
+    if (!state) {
+      state = new Kept(key, static_cast<Arguments&&>(arguments)...);
+      state->type = wanted.type, state->is_const = wanted.is_const;
+      state->has_arguments = sizeof...(Arguments) > 0;
+      state->is_replaceable = state->has_arguments && (wanted.is_const || !call_.op.stateful);
+      state = call_.AddState(wanted, state);
     }
-    return *static_cast<T*>(object);
+    return static_cast<Kept*>(state)->object;
   }
 
   // Returns any attr by its name. That is how to read a type attr: Attr<tfop::DType>("T").

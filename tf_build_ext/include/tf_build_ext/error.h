@@ -74,6 +74,13 @@ TFOP_COLD inline std::string Concat(Pieces pieces) {
   return text;
 }
 
+// A message is passed on as a C string, which a NUL would end.
+TFOP_COLD inline std::string Message(Pieces pieces) {
+  std::string text = Concat(pieces);
+  for (size_t at = 0; (at = text.find('\0', at)) != text.npos;) text.replace(at, 1, "\\0");
+  return text;
+}
+
 TFOP_END_DETAIL
 TFOP_BEGIN_NAMESPACE
 
@@ -101,7 +108,7 @@ class Error : public std::runtime_error {
  public:
   template <class... Parts>
   TFOP_COLD explicit Error(Code code, const Parts&... parts)
-      : std::runtime_error(detail::Concat({detail::Piece(parts)...})), code_(code) {}
+      : std::runtime_error(detail::Message({detail::Piece(parts)...})), code_(code) {}
 
   TFOP_INLINE Code code() const { return code_; }
 

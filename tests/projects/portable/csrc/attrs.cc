@@ -63,3 +63,16 @@ TFOP(FunctionName).Output("text: string[]").Attr("f: func");
 
 TFOP_KERNEL(FunctionName,
             [](tfop::Cpu&, tfop::Out<tfop::String> text, std::string_view f) { text[0] = f; });
+
+// TensorFlow's generated functions would pass other values than these.
+TFOP(AwkwardDefaults)
+    .Output("text: string[]")
+    .Attr("word: string = 'é'")
+    .Attr("words: list(string) = ['a', '\\377']")
+    .Attr("rate: float = 0.123456789")
+    .Attr("shape: shape = { dim { size: -1 } dim { size: 3 } }");
+
+TFOP_KERNEL(AwkwardDefaults, [](tfop::Cpu&, tfop::Out<tfop::String> text, std::string word,
+                                vector<std::string> words, float rate, tfop::Shape shape) {
+  text[0] = word + words.at(1) + (rate == 0.123456789f ? " exact " : " other ") + shape.ToString();
+});

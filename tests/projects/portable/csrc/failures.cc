@@ -10,6 +10,7 @@ void Fail(tfop::Cpu& cpu, tfop::In<int64_t> sizes, tfop::DynamicOut<double> y,
   tfop::Shape shape;
   for (const int64_t size : sizes) shape.Append(size);
   tfop::Require(how != "require", "got ", 1, ", ", 2.5, ", ", true, " and ", shape);
+  tfop::Require(how != "nul", std::string_view("a\0b", 3), " and more");
   if (how == "error") throw tfop::Error(tfop::Code::kNotFound, "no ", how);
   if (how == "code zero") throw tfop::Error(tfop::Code{}, "not a success");
   if (how == "runtime_error") throw std::runtime_error("the text");
@@ -30,10 +31,12 @@ void Fail(tfop::Cpu& cpu, tfop::In<int64_t> sizes, tfop::DynamicOut<double> y,
 }
 TFOP_KERNEL(Fail, Fail);
 
-// XLA can run this one, though it has no output. It fails unless its input is zero.
-TFOP(Refuse).Input("x: int32[]").Attr("how: string").Stateful();
+// XLA can run this one. It fails unless its input is zero.
+TFOP(Refuse).Input("x: int32[]").Output("y: int32[]").Attr("how: string");
 
-TFOP_KERNEL(Refuse, [](tfop::Cpu& cpu, tfop::In<int32_t> x, std::string_view how) {
+TFOP_KERNEL(Refuse, [](tfop::Cpu& cpu, tfop::In<int32_t> x, tfop::Out<int32_t> y,
+                       std::string_view how) {
+  y[0] = 0;
   cpu.Temp<tfop::String>({2})[1] = "a text that is too long to be kept within a string element";
   if (x[0] == 0) return;
   tfop::Require(how != "require", "it is ", x[0]);

@@ -42,13 +42,16 @@ TFOP(Pick)
     .Output("scaled: double[n]")
     .Output("count: int32[]")
     .Output("negated: double[n]")
+    .Saved("chosen: int32[]")
     .Attr("N: int >= 1")
     .Attr("by: float = 2")
     .Attr("unused: string = ''")
     .Gradient("PickGrad");
 
 TFOP_KERNEL(Pick, [](Cpu&, std::vector<In<double>> xs, In<int32_t> which, Out<double> scaled,
-                     Out<int32_t> count, Out<double> negated, int n, float by, std::string_view) {
+                     Out<int32_t> count, Out<double> negated, Out<int32_t> chosen, int n, float by,
+                     std::string_view) {
+  chosen[0] = which[0];
   const In<double> x = xs.at(which[0]);
   for (int64_t i = 0; i < x.size(); ++i) scaled[i] = by * x[i], negated[i] = -x[i];
   count[0] = n;
@@ -70,4 +73,38 @@ TFOP_KERNEL(PickGrad, [](Cpu&, std::vector<In<double>>, In<int32_t> which, In<do
       dxs[k][i] = k == which[0] ? by * dscaled[i] - dnegated[i] : 0;
     }
   }
+});
+
+// Its gradient op takes an output and a saved value, in another order than they are declared in.
+TFOP(Swish)
+    .Input("x: float[...]")
+    .Saved("gate: float[...]")
+    .Output("y: float[...]")
+    .Batched()
+    .Gradient("SwishGrad");
+
+TFOP_KERNEL(Swish, [](Cpu&, In<float> x, Out<float> gate, Out<float> y) {
+  for (int64_t i = 0; i < x.size(); ++i) y[i] = x[i] * (gate[i] = 1 / (1 + std::exp(-x[i])));
+});
+
+TFOP(SwishGrad)
+    .Input("dout: float[...]")
+    .Input("y: float[...]")
+    .Input("gate: float[...]")
+    .Output("x_grad: float[...]");
+
+TFOP_KERNEL(SwishGrad, [](Cpu&, In<float> dy, In<float> y, In<float> gate, Out<float> dx) {
+  for (int64_t i = 0; i < y.size(); ++i) dx[i] = dy[i] * (y[i] + gate[i] * (1 - y[i]));
+});
+
+TFOP(Cube).Input("x: float[...]").Output("y: float[...]").Gradient("CubeGrad");
+
+TFOP_KERNEL(Cube, [](Cpu&, In<float> x, Out<float> y) {
+  for (int64_t i = 0; i < x.size(); ++i) y[i] = x[i] * x[i] * x[i];
+});
+
+TFOP(CubeGrad).Input("dy: float[...]").Input("x: float[...]").Output("dx: float[...]").Batched();
+
+TFOP_KERNEL(CubeGrad, [](Cpu&, In<float> dy, In<float> x, Out<float> dx) {
+  for (int64_t i = 0; i < x.size(); ++i) dx[i] = 3 * x[i] * x[i] * dy[i];
 });

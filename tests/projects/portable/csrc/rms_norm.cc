@@ -8,6 +8,7 @@ TFOP(RmsNorm)
     .Output("y: T[..., d]")
     .Attr("T: {float, double}")
     .Attr("epsilon: float = 1e-6")
+    .Batched()
     .Gradient("RmsNormGrad")
     .Doc("Scales each row to a root mean square of one.");
 

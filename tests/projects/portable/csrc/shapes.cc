@@ -2,6 +2,7 @@
 #include <tf_build_ext/op.h>
 
 #include <algorithm>
+#include <numeric>
 #include <vector>
 
 using tfop::Cpu, tfop::In, tfop::Out, tfop::Shape;
@@ -19,7 +20,7 @@ TFOP_KERNEL(Outer3, [](Cpu&, In<float> a, In<float> b, Out<float> dots) {
   }
 });
 
-TFOP(Repeat).Input("x: float[...]").Output("y: float[..., k]").Attr("k: int");
+TFOP(Repeat).Input("x: float[...]").Output("y: float[..., k]").Attr("k: int").Batched();
 
 TFOP_KERNEL(Repeat, [](Cpu&, In<float> x, Out<float> y, int64_t k) {
   for (int64_t i = 0; i < y.size(); ++i) y[i] = x[i / k];
@@ -67,21 +68,29 @@ void Positives(Cpu&, In<float> x, tfop::DynamicOut<float> values,
 }
 TFOP_KERNEL(Positives, Positives);
 
-// With `flat`, a result depends on the items before it, which "..." promises that it does not.
 TFOP(RunningSum)
     .Input("a: float[..., n]")
     .Input("b: float[..., n]")
     .Output("y: float[..., n]")
-    .Attr("flat: bool");
+    .Batched();
 
-TFOP_KERNEL(RunningSum, [](Cpu&, In<float> a, In<float> b, Out<float> y, bool flat) {
-  const int64_t length = flat ? y.size() : y.dim(-1);
+TFOP_KERNEL(RunningSum, [](Cpu&, In<float> a, In<float> b, Out<float> y) {
+  const int64_t length = y.dim(-1);
   for (int64_t i = 0; i < y.size(); ++i) y[i] = a[i] * b[i] + (i % length ? y[i - 1] : 0);
 });
 
-// This breaks that promise too.
-TFOP(OverMax).Input("x: float[...]").Output("y: float[...]");
+// These two mix the items of "...".
+TFOP(Center).Input("x: float[...]").Output("y: float[...]");
 
-TFOP_KERNEL(OverMax, [](Cpu&, In<float> x, Out<float> y) {
-  for (int64_t i = 0; i < y.size(); ++i) y[i] = x[i] / *std::max_element(x.begin(), x.end());
+TFOP_KERNEL(Center, [](Cpu&, In<float> x, Out<float> y) {
+  const float mean = std::accumulate(x.begin(), x.end(), 0.0f) / static_cast<float>(x.size());
+  for (int64_t i = 0; i < y.size(); ++i) y[i] = x[i] - mean;
+});
+
+TFOP(Longest).Input("text: string[...]").Output("y: float[..., ?]").Batched();
+
+TFOP_KERNEL(Longest, [](Cpu&, In<tfop::String> text, tfop::DynamicOut<float> y) {
+  size_t longest = 0;
+  for (const tfop::String& item : text) longest = std::max(longest, item.size());
+  for (float& value : y.Allocate(text.shape().Append(1))) value = static_cast<float>(longest);
 });

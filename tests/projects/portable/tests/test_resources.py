@@ -11,23 +11,23 @@ errors = tf.errors
 
 
 def test_a_loop_runs_on_all_its_threads():
-    offered, seen = _ops.count_threads()
+    offered, seen = _ops.count_threads(0)
     assert offered == seen > 1
 
 
 def test_there_are_as_many_threads_as_tensorflow_is_given():
-    assert _ops.count_threads().offered == tf.config.threading.get_intra_op_parallelism_threads()
+    assert _ops.count_threads(0).offered == tf.config.threading.get_intra_op_parallelism_threads()
 
 
 @pytest.mark.parametrize("cost", [0, 1e4, 1e9, float("inf"), float("nan"), -1])
 @pytest.mark.parametrize("n", [0, 1, 2, 25])
 def test_nested_loops_reach_each_element_once(n, cost):
-    np.testing.assert_array_equal(_ops.nested(n=n, cost=cost), np.ones([n, n, n]))
+    np.testing.assert_array_equal(_ops.nested(0, n=n, cost=cost), np.ones([n, n, n]))
 
 
 def test_loops_end_when_the_pool_is_busy():
     with concurrent.futures.ThreadPoolExecutor(16) as callers:
-        results = callers.map(lambda _: _ops.nested(n=12, cost=1e9).numpy().min(), range(200))
+        results = callers.map(lambda _: _ops.nested(0, n=12, cost=1e9).numpy().min(), range(200))
         assert set(results) == {1}
 
 
@@ -53,6 +53,42 @@ def test_state_lives_with_the_kernel_and_has_one_user_at_a_time():
     assert _ops.ticket(first=-5) == -5
 
 
+def look_up(size, name):
+    text, (made, alive) = _ops.look_up(tf.zeros([size]), name)
+    assert text == f"{name}{size}"
+    return int(made), int(alive)
+
+
+def test_there_is_one_state_for_each_value_of_the_arguments():
+    calls = [(1, "en"), (2, "en"), (1, "de"), (1, "en"), (2, "en")]
+    made = [look_up(*call)[0] for call in calls]
+    assert [count - made[0] for count in made] == [0, 1, 2, 2, 2]
+
+
+def test_only_the_states_that_were_used_last_are_kept():
+    for size in range(100):
+        look_up(0, "often")
+        made, alive = look_up(size, "once")
+    assert look_up(0, "often") == (made, alive) == (made, 64)
+    with concurrent.futures.ThreadPoolExecutor(8) as callers:
+        list(callers.map(lambda size: look_up(size % 90, "a name that is on the heap"), range(600)))
+
+
+def test_a_stateful_op_never_loses_a_state():
+    assert [int(_ops.count_calls(key)) for key in range(64)] == [1] * 64
+    with pytest.raises(errors.ResourceExhaustedError, match="Keep the values in a map"):
+        _ops.count_calls(64)
+    assert _ops.count_calls(0) == 2
+
+
+def test_each_load_of_a_saved_model_has_its_own_state(tmp_path):
+    module = tf.Module()
+    module.next = tf.function(lambda: _ops.ticket(first=5), input_signature=[])
+    tf.saved_model.save(module, str(tmp_path))
+    first, second = (tf.saved_model.load(str(tmp_path)) for _ in range(2))
+    assert [int(model.next()) for model in (first, first, second)] == [5, 6, 5]
+
+
 def test_state_cannot_be_both_const_and_not():
     with pytest.raises(errors.InternalError, match="Use State<T> for both"):
         _ops.ticket(first=-1)
@@ -62,6 +98,7 @@ def test_state_cannot_be_both_const_and_not():
     ("how", "sizes", "error", "words"),
     [
         ("require", [2, 1], errors.InvalidArgumentError, r"got 1, 2\.5, true and \[2, 1\]"),
+        ("nul", [], errors.InvalidArgumentError, r"a\\0b and more"),
         ("error", [], errors.NotFoundError, "no error"),
         ("code zero", [], errors.UnknownError, "not a success"),
         ("runtime_error", [], errors.InternalError, "the text"),

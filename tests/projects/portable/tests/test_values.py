@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from portable import _ops
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 NUMBERS = [
     *(tf.int8, tf.int16, tf.int32, tf.int64, tf.uint8, tf.uint16, tf.uint32, tf.uint64),
@@ -157,3 +158,27 @@ def test_a_func_attr_is_the_functions_name():
 def test_a_wrong_attr(attrs, words):
     with pytest.raises(tf.errors.InvalidArgumentError, match=words):
         _ops.show_attrs(**attrs)
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, tf.function], ids=["eager", "graph"])
+def test_defaults_that_tensorflows_generator_garbles(wrap):
+    def text(function, *args, **kwargs):
+        return wrap(lambda: function(*args, **kwargs))().numpy()
+
+    right = "é".encode() + b"\xff exact [?, 3]"
+    assert text(_ops.awkward_defaults) == text(_ops.AwkwardDefaults, word=None) == right
+    assert text(_ops.awkward_defaults, "e", rate=1) == b"e\xff other [?, 3]"
+
+
+def test_a_saved_model_with_an_attr_that_this_build_lacks(tmp_path):
+    module = tf.Module()
+    module.run = tf.function(lambda x: _ops.cube(x), input_signature=[tf.TensorSpec([])])
+    tf.saved_model.save(module, str(tmp_path))
+    path = tmp_path / "saved_model.pb"
+    saved = SavedModel.FromString(path.read_bytes())
+    for function in saved.meta_graphs[0].graph_def.library.function:
+        for node in (node for node in function.node_def if node.op == "Cube"):
+            node.attr["k"].i = 7
+    path.write_bytes(saved.SerializeToString())
+    with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match=r"attr k\b"):
+        tf.saved_model.load(str(tmp_path)).run(1.0)

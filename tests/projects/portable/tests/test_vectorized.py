@@ -14,9 +14,11 @@ GAIN = tf.constant([1.0, 2.0, 3.0, 4.0])
     [
         (lambda x: _ops.rms_norm(x, GAIN, epsilon=0.5), False),
         (lambda x: _ops.repeat(x[0, 0], k=3), False),
-        (lambda x: _ops.running_sum(tf.ones([4]), x[0], flat=False), False),
+        (lambda x: _ops.running_sum(tf.ones([4]), x[0]), False),
         (lambda x: _ops.rms_norm(x, x[0]), True),
         (lambda x: _ops.rms_norm_grad(x, GAIN, x).dgain, True),
+        (lambda x: _ops.swish(x), False),
+        (lambda x: _ops.center(x), True),
         (lambda x: _ops.strided(x, stride=2), True),
     ],
 )
@@ -39,11 +41,23 @@ def test_a_jacobian():
     )
 
 
-def test_a_kernel_that_mixes_the_items_is_caught():
-    with pytest.raises(tf.errors.InvalidArgumentError, match="RunningSum cannot be vectorized"):
-        tf.vectorized_map(lambda x: _ops.running_sum(x, x, flat=True), X)
+def test_a_jacobian_through_a_batched_gradient_op_has_no_loop():
+    @tf.function(autograph=False)
+    def jacobian(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = _ops.cube(x)
+        return tape.jacobian(y, x)
+
+    graph = jacobian.get_concrete_function(GAIN).graph.as_graph_def()
+    assert "While" not in str(graph)
+    np.testing.assert_allclose(jacobian(GAIN), np.diag(3 * GAIN**2))
 
 
-def test_so_is_one_that_gets_the_last_item_right():
-    with pytest.raises(tf.errors.InvalidArgumentError, match="OverMax cannot be vectorized"):
-        tf.vectorized_map(_ops.over_max, GAIN)
+def test_an_op_that_does_not_promise_independent_items_gets_each_alone():
+    rows = tf.constant([[0.0, 2], [9, 11], [-9, -7], [0, 2]])
+    assert tf.vectorized_map(_ops.center, rows).numpy().tolist() == [[-1, 1]] * 4
+
+
+def test_so_does_one_whose_size_depends_on_values():
+    assert tf.vectorized_map(_ops.longest, tf.constant(["a", "abc"])).numpy().tolist() == [[1], [3]]

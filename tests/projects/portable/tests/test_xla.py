@@ -42,7 +42,7 @@ def test_a_graph_holds_only_the_plain_op():
 
 def test_the_package_says_which_ops_xla_can_run():
     assert ("RmsNorm" in _ops.xla_ops) == HAS_XLA
-    assert not {"Positives", "Shout"} & _ops.xla_ops
+    assert not {"Positives", "Shout", "Ticket"} & _ops.xla_ops
 
 
 def test_a_size_that_depends_on_values_is_explained():
@@ -54,6 +54,11 @@ def test_a_size_that_depends_on_values_is_explained():
 def test_strings_are_explained():
     with pytest.raises(errors.UnimplementedError, match="run Shout, because it holds strings"):
         compiled(_ops.shout)(tf.constant("a"), tf.constant(True))
+
+
+def test_a_stateful_op_is_explained():
+    with pytest.raises(errors.UnimplementedError, match="run Ticket, because it is stateful"):
+        compiled(lambda: _ops.ticket(first=5))()
 
 
 class TestWithoutXla:
@@ -126,6 +131,10 @@ class TestWithXla:
                 assert abs(tape.gradient(y, x) - [[0.5, 0.5]]).numpy().max() < 1e-6
             mixed = tf.function(lambda x: _ops.positives(module.plain(x * x + x)[0] * x[0])[0])
             assert [len(mixed(x)) for _ in range(3)] == [1, 1, 1]
+            count = lambda x: tf.cast(_ops.ticket(first=1), tf.float32) * tf.exp(x * 0) * 2 / 2
+            count = tf.function(count, input_signature=[tf.TensorSpec([None])])
+            sizes = [1, 1, 1, 1, 2, 3, 1, 2, 2, 2]
+            assert [int(count(tf.ones([n]))[0]) for n in sizes] == list(range(1, 11))
         """
         subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
 
@@ -148,23 +157,14 @@ class TestWithXla:
         np.testing.assert_allclose(model.weights[0], GAIN, atol=0.1)
 
     def test_loops_run_on_several_threads_and_end_when_the_pool_is_busy(self):
-        nested = compiled(lambda: _ops.nested(n=12, cost=1e9))
+        nested = compiled(lambda x: _ops.nested(x, n=12, cost=1e9))
         with concurrent.futures.ThreadPoolExecutor(8) as callers:
-            assert set(callers.map(lambda _: nested().numpy().min(), range(50))) == {1}
-        offered, seen = compiled(_ops.count_threads)()
+            assert set(callers.map(lambda _: nested(tf.constant(0)).numpy().min(), range(50))) == {
+                1
+            }
+        offered, seen = compiled(_ops.count_threads)(tf.constant(0))
         assert offered == seen > 1
         assert offered == 3 or VERSION == (2, 18)  # whose XLA does not tell the number
-
-    def test_state_outlasts_a_new_shape_and_belongs_to_one_node(self):
-        def make():
-            return compiled(
-                lambda x: [x, _ops.ticket(first=5), _ops.ticket(first=5)],
-                input_signature=[tf.TensorSpec([None])],
-            )
-
-        for function in (make(), make()):
-            numbers = [list(map(int, function(GAIN[:n])[1:])) for n in (1, 1, 2)]
-            assert numbers == [[5, 5], [6, 6], [7, 7]]
 
     @pytest.mark.parametrize(
         ("how", "error", "words"),
@@ -176,7 +176,7 @@ class TestWithXla:
         ],
     )
     def test_a_failure_becomes_the_same_error(self, how, error, words):
-        function = compiled(lambda x: _ops.refuse(x, how=how) and None)
+        function = compiled(lambda x: _ops.refuse(x, how=how))
         with pytest.raises(error, match=words):
             function(tf.constant(7))
         function(tf.constant(0))
@@ -191,6 +191,28 @@ class TestWithXla:
         function = compiled(lambda xs, i: use(_ops.pick(xs, i).count))
         with pytest.raises(errors.InvalidArgumentError, match="must be a compile-time constant"):
             function([tf.ones([2], tf.float64)] * 2, tf.constant(0))
+
+    @pytest.mark.parametrize("outside", [False, True], ids=["traced in XLA", "traced outside"])
+    @pytest.mark.parametrize("output", ["count", "scaled"])
+    def test_so_is_one_from_a_float_or_from_a_function_traced_outside(self, outside, output):
+        def size(xs, i):
+            return tf.cast(tf.reshape(getattr(_ops.pick(xs, i), output), []), tf.int32)
+
+        inputs = [tf.ones([1], tf.float64)] * 2, tf.constant(0)
+        size = tf.function(size).get_concrete_function(*inputs) if outside else size
+        with pytest.raises(errors.InvalidArgumentError, match="must be a compile-time constant"):
+            compiled(lambda xs, i: tf.range(size(xs, i)))(*inputs)
+
+    def test_and_one_from_a_list(self):
+        function = compiled(lambda x: tf.range(tf.cast(_ops.columns(x, N=3)[0][0], tf.int32)))
+        with pytest.raises(errors.OpError, match=r"compile-time constant|opt-barrier"):
+            function(X)
+
+    def test_saved_values_and_a_vectorized_map(self):
+        function = with_gradients(_ops.swish)
+        assert_same(compiled(function)(X), function(X))
+        centered = compiled(lambda x: tf.vectorized_map(_ops.center, x))(X)
+        assert_same(centered, X - tf.reduce_mean(X, 1, keepdims=True))
 
     def test_padding_of_xlas_own_never_reaches_a_kernel(self):
         with pytest.raises(errors.UnimplementedError, match=r"SumOfSquares.* dynamic dimension"):

@@ -4,8 +4,10 @@
 
 #include <atomic>
 
+#include "cuda_driver.h"
 #include "frame.h"
 #include "parallel.h"
+#include "states.h"
 
 struct CUstream_st;
 
@@ -26,13 +28,6 @@ TFOP_COLD inline const Kernel* FindKernel(const Node& node, bool on_gpu) {
 
 // A node with the kernel for its types, and the state that the kernel keeps between calls.
 struct Instance {
-  struct State {
-    const void* type;  // an address that is unique to its C++ type
-    void* object;
-    void (*destroy)(void*);
-    State* next;
-  };
-
   TFOP_COLD Instance(const Op& op, std::string_view node_def, bool on_gpu) : node(op, node_def) {
     for (const Value& tensor : node.tensors) {
       if (InfoOf(tensor.dtype).bytes && !(on_gpu && tensor.dtype == DType::kString)) continue;
@@ -41,10 +36,6 @@ struct Instance {
     }
     if ((kernel = FindKernel(node, on_gpu)) != nullptr) return;
     Fail(Code::kNotFound, {op.name, " has no ", on_gpu ? "GPU" : "CPU", " kernel for its types."});
-  }
-
-  TFOP_COLD ~Instance() {
-    for (State* state = states; state; state = state->next) state->destroy(state->object);
   }
 
   // In a large graph a node is rarely in the cache. Its misses then overlap, instead of adding up.
@@ -59,9 +50,7 @@ struct Instance {
   const Kernel* kernel;
   Node node;
   std::atomic<bool> uses_stream{false};
-  Monitor monitor;  // guards the members below, and node.arena
-  State* states = nullptr;
-  const Call* owner = nullptr;  // the call that may change the state
+  States states;
 };
 
 class Call : public Frame {
@@ -103,27 +92,22 @@ class Call : public Frame {
     return tensor;
   }
 
-  // With `exclusive`, this waits until no other call has the state, and keeps it to its own end.
-  void* FindState(const void* type, bool exclusive) {
-    const Locked locked(instance_.monitor);
-    if (exclusive) {
-      while (instance_.owner && instance_.owner != this) instance_.monitor.Wait();
-      instance_.owner = this;
-      owns_state_ = true;
-    }
-    return StateOf(type);
+  // These two return an object that stays until this call ends. The first returns null if there is
+  // none yet.
+  State* FindState(const WantedState& wanted) {
+    uses_states_ = true;
+    return Hold(instance_.states.Use(wanted, this));
   }
 
-  // Takes over the object. If another thread has added one meanwhile, it returns that instead.
-  void* AddState(const void* type, void* object, void (*destroy)(void*)) {
-    const Locked locked(instance_.monitor);
-    if (void* earlier = StateOf(type)) {
-      destroy(object);
-      return earlier;
-    }
-    void* memory = instance_.node.arena.Allocate(sizeof(Instance::State));
-    instance_.states = new (memory) Instance::State{type, object, destroy, instance_.states};
-    return object;
+  TFOP_COLD State* AddState(const WantedState& wanted, State* made) {
+    struct Unwanted {
+      TFOP_INLINE ~Unwanted() { delete state; }
+      State* state;
+    } unwanted = {made};
+    State* const state = Hold(instance_.states.AddAndUse(wanted, unwanted.state));
+    // Work that an earlier call has queued may still be using the object that is dropped.
+    if (unwanted.state && instance_.kernel->on_gpu) CudaDriver::Get().wait(Stream());
+    return state;
   }
 
   virtual ThreadPool Threads() = 0;
@@ -131,7 +115,7 @@ class Call : public Frame {
 
  protected:
   ~Call() {
-    if (owns_state_) ReleaseState();
+    if (uses_states_) ReleaseStates();
   }
 
   // These return the tensor's memory. `reusable` is an input whose buffer the output may take.
@@ -152,22 +136,30 @@ class Call : public Frame {
     }
   }
 
-  void* StateOf(const void* type) const {
-    for (const Instance::State* state = instance_.states; state; state = state->next) {
-      if (state->type == type) return state->object;
+  State* Hold(State* state) {
+    if (!state) return nullptr;
+    const Locked locked(monitor_);
+    for (const Held* held = held_; held; held = held->next) {
+      if (held->state == state) return instance_.states.Release(*state), state;
     }
-    return nullptr;
+    held_ = new (arena.Allocate(sizeof(Held))) Held{state, held_};
+    return state;
   }
 
-  TFOP_COLD void ReleaseState() {
-    const Locked locked(instance_.monitor);
-    instance_.owner = nullptr;
-    instance_.monitor.WakeAll();
+  TFOP_COLD void ReleaseStates() {
+    for (const Held* held = held_; held; held = held->next) instance_.states.Release(*held->state);
+    instance_.states.EndCall(this);
   }
+
+  struct Held {
+    State* state;
+    Held* next;
+  };
 
   Instance& instance_;
   Monitor monitor_;
-  bool owns_state_ = false;
+  std::atomic<bool> uses_states_{false};
+  Held* held_ = nullptr;
 };
 
 TFOP_END_DETAIL

@@ -1,8 +1,8 @@
 // Adding StableHLO to the computation that TensorFlow is compiling, by running the kernel of its
 // own op XlaCallModule in the context of ours.
 //
-// The C API cannot make a kernel, so this calls four C++ functions that TensorFlow exports and does
-// not promise. Their mangled names fix their parameters, and no object's layout is assumed.
+// The C API cannot make a kernel, so this calls C++ functions that TensorFlow exports and does
+// not promise. Their mangled names fix their parameters.
 #pragma once
 
 #include <cstdio>
@@ -92,6 +92,7 @@ class CallModule {
                 def_of_(api_.GraphOperationByName(graph, "call")), kGraphDefVersion, status);
     ThrowIfFailed(status);
     compute_(kernel.object, context);
+    if (frame.Outputs().size > 1) AddBarriers(context, frame);
   }
 
  private:
@@ -105,6 +106,54 @@ class CallModule {
     }
     void* object;
   };
+
+  // XLA tries to compute a size while it compiles, and aborts if that is one of several results of
+  // a call. At a barrier it raises an error. It sees the module's own barriers only if the call has
+  // one input, so these follow the call. TensorFlow cannot be asked for the members of a list.
+  TFOP_COLD static void AddBarriers(c::OpKernelContext* context, const Frame& frame) {
+    struct XlaOp {
+      int64_t handle;
+      void* builder;
+    };
+    struct Expression {  // the start of an XlaExpression
+      int kind;
+      DType dtype;
+      XlaOp op;
+    };
+    struct Status {
+      TFOP_INLINE ~Status() {}  // With a destructor it is returned in memory, as absl's is.
+      uintptr_t representation;
+    };
+    constexpr int kIsXlaOp = 2;
+    Status (*output_named)(c::OpKernelContext*, std::string_view, void** tensor);
+    Expression* (*expression_of)(void* tensor);
+    XlaOp (*barrier)(XlaOp);
+#if defined(_LIBCPP_VERSION)
+    const char* const kOutputNamed =
+        "_ZN10tensorflow15OpKernelContext14mutable_outputENSt3__117basic_string_viewIcNS1_11char_"
+        "traitsIcEEEEPPNS_6TensorE";
+#else
+    const char* const kOutputNamed =
+        "_ZN10tensorflow15OpKernelContext14mutable_outputESt17basic_string_viewIcSt11char_"
+        "traitsIcEEPPNS_6TensorE";
+#endif
+    if (!Set(output_named, FindSymbol(kOutputNamed)) ||
+        !Set(
+            expression_of,
+            FindSymbol("_ZN10tensorflow13XlaExpression24CastExpressionFromTensorERKNS_6TensorE")) ||
+        !Set(barrier, FindSymbol("_ZN3xla19OptimizationBarrierENS_5XlaOpE"))) {
+      return;
+    }
+    for (const Value& output : frame.Outputs()) {
+      const Argument& argument = frame.op.arguments[output.place.argument];
+      void* tensor = nullptr;
+      if (!argument.list) output_named(context, argument.name, &tensor);
+      Expression* expression = tensor ? expression_of(tensor) : nullptr;
+      if (expression && expression->kind == kIsXlaOp && expression->dtype == output.dtype) {
+        expression->op = barrier(expression->op);
+      }
+    }
+  }
 
   template <class Function>
   TFOP_INLINE static bool Set(Function*& function, void* address) {

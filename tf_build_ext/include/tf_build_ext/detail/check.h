@@ -94,6 +94,26 @@ TFOP_COLD inline void CheckShapeFunctions(const Op& op) {
   }
 }
 
+TFOP_COLD inline void CheckBatched(const Op& op) {
+  bool has_items = false;
+  for (int i = 0; i < op.arguments.size; ++i) {
+    const Argument& argument = op.arguments[i];
+    has_items |= i < op.inputs && argument.pattern.ellipsis;
+    if (i < op.inputs || argument.pattern.ellipsis) continue;
+    Invalid({"it is Batched, but the shape of its output ", argument.name, " does not begin with ",
+             "\"...\". Give it such a shape string, or leave out Batched if it mixes the items."});
+  }
+  if (has_items) return;
+  Invalid({"it is Batched, but no input's shape begins with \"...\". Leave out Batched."});
+}
+
+TFOP_COLD inline void CheckSaved(const Op& op) {
+  for (int i = op.inputs; i < op.arguments.size; ++i) {
+    if (!op.arguments[i].saved) return;
+  }
+  if (op.arguments.size > op.inputs) Invalid({"all its outputs are Saved. Make one an Output."});
+}
+
 TFOP_COLD inline void CheckOutput(const Argument& output, const Parameter& parameter) {
   if (parameter.dynamic && output.shape_function.pointer) {
     Invalid({output.name, " has a shape function, so take it as a tfop::Out."});

@@ -83,7 +83,7 @@ struct Argument {
   std::string_view name;
   DType dtype = DType::kAny;  // unless type_attr gives it
   int type_attr = kNone, length_attr = kNone;
-  bool list = false;
+  bool list = false, saved = false;
   Pattern pattern;
   Function<Frame> shape_function;
   std::string_view undetermined;  // the part of an output's shape that only a kernel can give
@@ -105,7 +105,7 @@ struct Kernel {
 
 struct Op {
   std::string_view name, doc, gradient;
-  bool stateful = false;
+  bool stateful = false, batched = false;
   Span<Attr> attrs;
   Span<int> value_attrs;     // those that are not types, and so are a kernel's parameters
   Span<Argument> arguments;  // the inputs, and then the outputs

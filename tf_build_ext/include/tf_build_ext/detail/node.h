@@ -190,6 +190,7 @@ struct Node {
     for (int i = 0; i < attrs.size; ++i) {
       attrs[i] = ReadAttr(FindAttrValue(node_def, op.attrs[i].name), op.attrs[i], arena);
     }
+    RefuseUnknownAttrs(node_def);
     ListTensors();
   }
 
@@ -204,6 +205,19 @@ struct Node {
   Arena arena;
 
  private:
+  // TensorFlow only logs one, and the kernel would then compute something else than was saved.
+  TFOP_COLD void RefuseUnknownAttrs(std::string_view node_def) const {
+    for (Fields entries(node_def); entries.NextItem(5, Fields::kBytes);) {
+      const std::string_view name = Fields(entries.bytes).Bytes(1);
+      bool is_known = name.empty() || name[0] == '_';  // Those are TensorFlow's own.
+      for (const Attr& attr : op.attrs) is_known |= attr.name == name;
+      if (is_known) continue;
+      Invalid({"The graph gives ", op.name, " the attr ", name,
+               ", which this build of the op does ",
+               "not have. Install the build that the graph was saved with, or a later one."});
+    }
+  }
+
   TFOP_COLD void ListTensors() {
     starts = arena.New<int>(op.arguments.size + 1);
     for (int i = 0; i < op.arguments.size; ++i) {

@@ -82,6 +82,9 @@ TFOP_COLD inline void RegisterWaitingKernels() {
       registry.Add(op->name, "kernel", {kernel.on_gpu ? "GPU" : "CPU"});
       for (const DType dtype : kernel.types) registry.Add(op->name, "dtype", {InfoOf(dtype).name});
       registry.Add(op->name, "xla obstacle", {XlaObstacle(*op, kernel)});
+      for (const Parameter& parameter : kernel.function.parameters) {
+        if (parameter.dynamic) registry.Add(op->name, "dynamic", {});
+      }
       for (int i = 0; kernel.on_gpu && i < op->arguments.size; ++i) {
         if (kernel.function.parameters[i].on_host) registry.Add(op->name, "on host", {i});
       }
@@ -101,8 +104,9 @@ TFOP_COLD inline void RegisterDefinition(const Op& op, const char* name,
     (i < op.inputs ? c::api.OpDefinitionBuilderAddInput : c::api.OpDefinitionBuilderAddOutput)(
         builder, op.arguments[i].spec.data());
   }
-  // TensorFlow ignores the second argument.
-  if (op.stateful) c::api.OpDefinitionBuilderSetIsStateful(builder, true);
+  // TensorFlow ignores the second argument. It would keep the result of any other op for constant
+  // inputs, which an edit of a reloadable op has to change.
+  if (op.stateful || kIsReloadable) c::api.OpDefinitionBuilderSetIsStateful(builder, true);
   c::api.OpDefinitionBuilderSetShapeInferenceFunction(builder, shape_function);
   const c::Owned<c::Status> status(c::api.NewStatus(), c::api.DeleteStatus);
   c::api.RegisterOpDefinition(builder, status);
@@ -115,12 +119,14 @@ TFOP_COLD inline void DescribeOp(const Op& op) {
   registry.Add(op.name, "doc", {op.doc});
   if (!op.gradient.empty()) registry.Add(op.name, "gradient", {op.gradient});
   if (op.stateful) registry.Add(op.name, "stateful", {});
+  if (op.batched) registry.Add(op.name, "batched", {});
   for (const Attr& attr : op.attrs) registry.Add(op.name, "attr", {attr.spec});
   if (op.shapes_need_attrs) registry.Add(op.name, "shapes need attrs", {});
   for (int i = 0; i < op.arguments.size; ++i) {
     const Argument& argument = op.arguments[i];
     registry.Add(op.name, i < op.inputs ? "input" : "output",
                  {argument.spec, argument.pattern.text});
+    if (argument.saved) registry.Add(op.name, "saved", {argument.name});
   }
 }
 
@@ -138,6 +144,8 @@ TFOP_RUNTIME void RegisterOp(Op& op, c::ShapeFunction shape_function) {
     if (is_repeated) Invalid({"it is defined twice. Keep TFOP in one source, not in a header."});
     ParseOp(op);
     CheckShapeFunctions(op);
+    CheckSaved(op);
+    if (op.batched) CheckBatched(op);
     op.valid = true;
     DescribeOp(op);
     if (MissingFunction()) {

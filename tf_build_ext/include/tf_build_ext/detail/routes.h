@@ -11,7 +11,10 @@
 
 TFOP_BEGIN_DETAIL
 
-#if defined(TFOP_RELOADABLE)
+#if !defined(TFOP_RELOADABLE)
+constexpr bool kIsReloadable = false;
+#else
+constexpr bool kIsReloadable = true;
 
 // Routes are added under Python's lock, and read by any thread.
 struct Route {

@@ -11,9 +11,6 @@
 
 TFOP_BEGIN_DETAIL
 
-// The generated package gives each node of a stateful op its own value of this attr.
-inline constexpr const char* kNodeIdAttr = "_tfop_node";
-
 class Xla {
  public:
   TFOP_COLD static Xla& Get() {
@@ -75,6 +72,8 @@ class Xla {
 
 // Returns why XLA cannot run a kernel on any TensorFlow, or nothing if it can.
 TFOP_COLD inline std::string XlaObstacle(const Op& op, const Kernel& kernel) {
+  // XLA would neither keep the order of such calls, nor tell one node's state from another's.
+  if (op.stateful) return "it is stateful";
   for (int i = 0; i < op.arguments.size; ++i) {
     const Argument& argument = op.arguments[i];
     const Parameter& parameter = kernel.function.parameters[i];
@@ -98,9 +97,7 @@ TFOP_COLD inline std::string XlaObstacle(const Op& op, const Kernel& kernel) {
 TFOP_COLD inline std::string InstanceKey(const Op& op, std::string_view node_def) {
   std::string key = BytesField(2, {Node::OpName(node_def)});
   for (const Attr& attr : op.attrs) key += AttrField(attr.name, FindAttrValue(node_def, attr.name));
-  if (!op.stateful) return key;
-  return Concat({key, BytesField(1, {Fields(node_def).Bytes(1)}),
-                 AttrField(kNodeIdAttr, FindAttrValue(node_def, kNodeIdAttr))});
+  return key;
 }
 
 // The lists that StableHLO needs of the inputs or of the outputs.
@@ -132,17 +129,25 @@ TFOP_COLD inline std::string CustomCallModule(const Frame& frame, std::string_vi
   for (const unsigned char byte : key) {
     escaped += Concat({'\\', "0123456789ABCDEF"[byte >> 4], "0123456789ABCDEF"[byte & 15]});
   }
+  // CallModule::AddBarriers says what these are for.
+  std::string barriers, results;
+  for (int i = 0; i < frame.Outputs().size; ++i) {
+    const TensorLists one({&frame.Outputs()[i], 1}, "");
+    barriers +=
+        Concat({"%result", i, " = stablehlo.optimization_barrier %out", i, " : ", one.types, "\n"});
+    results += Concat({i ? ", " : "", "%result", i});
+  }
   const bool returns = frame.Outputs().size > 0;
   // clang-format off
   return Concat({
       "func.func @main(", in.parameters, ") -> (", out.types, ") {\n",
       out.names, returns ? " = " : "", "\"stablehlo.custom_call\"(", in.names, ") {"
       "call_target_name = \"", Xla::TargetOf(Node::OpName(key)), "\", "
-      "api_version = 4 : i32, "
-      "has_side_effect = ", frame.op.stateful, ", backend_config = {node = \"", escaped, "\"}, "
+      "api_version = 4 : i32, backend_config = {node = \"", escaped, "\"}, "
       "operand_layouts = [", in.layouts, "], result_layouts = [", out.layouts, "]"
-      "} : (", in.types, ") -> (", out.types, ")\n"
-      "return ", out.names, returns ? " : " : "", out.types, "\n}"});
+      "} : (", in.types, ") -> (", out.types, ")\n",
+      barriers,
+      "return ", results, returns ? " : " : "", out.types, "\n}"});
   // clang-format on
 }
 
