@@ -69,6 +69,17 @@ def test_a_file_from_an_earlier_release():
     assert {layer.mask_padding for layer in convolutions} == {False}
 
 
+def test_a_unet_with_masks_from_an_earlier_release():
+    stored = Path(__file__).with_name("stored") / "unet"
+    loaded = keras.saving.load_model(stored / "model.keras")
+    inputs = list(np.load(stored / "inputs.npz").values())
+    # Its batch normalizations read the masks only in training.
+    for training, name in [(False, "results.npz"), (True, "training_results.npz")]:
+        expected = np.load(stored / name).values()
+        for pair in zip(loaded(inputs, training=training), expected, strict=True):
+            np.testing.assert_allclose(*pair, atol=1e-4)
+
+
 @pytest.mark.parametrize("mask_padding", [False, True])
 def test_the_layers_after_it_count_the_padding_only_without_the_mask(mask_padding):
     inputs = make_inputs(3)
