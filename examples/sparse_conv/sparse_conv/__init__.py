@@ -8,6 +8,7 @@ from . import _ops  # isort: split
 import tensorflow as tf
 
 from . import _gradients  # noqa: F401 (importing it registers the gradients)
+from ._checks import require_int32
 from ._pooling import average_pool, max_pool, unpool
 from ._voxelize import voxelize
 
@@ -29,6 +30,7 @@ def submanifold_sparse_conv2d(
     name: str | None = None,
 ) -> tf.Tensor:
     """Like `submanifold_sparse_conv3d`, with coordinates [B, N, 2] and two filter sizes."""
+    require_int32(coordinates=coordinates, num_valid_coordinates=num_valid_coordinates)
     return _ops.submanifold_sparse_conv2d(
         coordinates, num_valid_coordinates, input_features, filter, name=name
     )
@@ -53,6 +55,7 @@ def submanifold_sparse_conv3d(
     Returns:
         float32 [B, N, Cout].
     """
+    require_int32(coordinates=coordinates, num_valid_coordinates=num_valid_coordinates)
     return _ops.submanifold_sparse_conv3d(
         coordinates, num_valid_coordinates, input_features, filter, name=name
     )

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from . import _ops
+from ._checks import require_int32
 
 TensorLike: TypeAlias = tf.types.experimental.TensorLike
 
@@ -37,6 +38,7 @@ def max_pool(
         stride: A cell's size, or one for each axis.
         name: A name for the op.
     """
+    require_int32(coordinates=coordinates, num_valid_coordinates=num_valid_coordinates)
     inputs = coordinates, num_valid_coordinates, features
     return Pooled(*_ops.sparse_site_pool(*inputs, _strides(stride), "max", name=name))
 
@@ -49,6 +51,7 @@ def average_pool(
     name: str | None = None,
 ) -> Pooled:
     """Like `max_pool`, with the mean of a cell's rows. Its empty sites do not count."""
+    require_int32(coordinates=coordinates, num_valid_coordinates=num_valid_coordinates)
     inputs = coordinates, num_valid_coordinates, features
     return Pooled(*_ops.sparse_site_pool(*inputs, _strides(stride), "average", name=name))
 
@@ -66,6 +69,10 @@ def unpool(
 
     The first two arguments are the fine sites. The next three are as pooling returns them.
     """
+    require_int32(coordinates=coordinates, num_valid_coordinates=num_valid_coordinates)
+    require_int32(
+        pooled_coordinates=pooled_coordinates, num_pooled_coordinates=num_pooled_coordinates
+    )
     pooled = pooled_coordinates, num_pooled_coordinates, pooled_features
     return _ops.sparse_site_unpool(
         coordinates, num_valid_coordinates, *pooled, _strides(stride), name=name
@@ -73,4 +80,5 @@ def unpool(
 
 
 def _strides(stride: int | Sequence[int]) -> list[int]:
-    return list(np.ravel(stride).tolist())
+    require_int32(stride=stride)
+    return [int(size) for size in np.ravel(stride)]

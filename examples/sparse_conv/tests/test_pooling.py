@@ -89,7 +89,8 @@ def test_empty_inputs(batch, rows, channels):
     ("change", "message"),
     [
         ({"stride": 0}, "A stride is 0. Pass 1 or more"),
-        ({"stride": 2**31}, "strides is 2147483648"),
+        ({"stride": 2**31}, "stride has 2147483648"),
+        ({"stride": 1.5}, "stride has 1.5. Pass whole numbers"),
         ({"stride": (2, 2)}, "There are 2 strides. Pass one, or one for each of the 3"),
         ({"num_valid_coordinates": [5]}, "Pass a count from 0 to 4"),
         ({"coordinates": np.zeros((1, 4, 4), np.int32)}, "Pass 2 or 3 dimensions"),
