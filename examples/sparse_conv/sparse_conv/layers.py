@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,7 +24,16 @@ if keras.__version__.startswith("2."):
         "Use TensorFlow 2.16 or later, or call the functions in sparse_conv."
     )
 
-__all__ = ["SparseAveragePooling", "SparseMaxPooling", "SparseUnpooling", "SubmanifoldSparseConv"]
+__all__ = [
+    "SparseAveragePooling",
+    "SparseBatchNormalization",
+    "SparseGlobalAveragePooling",
+    "SparseGlobalMaxPooling",
+    "SparseMasking",
+    "SparseMaxPooling",
+    "SparseUnpooling",
+    "SubmanifoldSparseConv",
+]
 
 Shape = tuple[int | None, ...]
 _CONVOLUTIONS = {2: submanifold_sparse_conv2d, 3: submanifold_sparse_conv3d}
@@ -215,9 +225,110 @@ class SparseUnpooling(_StridedLayer):
         return (*input_shape[0][:2], input_shape[4][2])
 
 
+@_serializable
+class SparseMasking(_SparseLayer):
+    """Map `[coordinates, num_valid_coordinates, features]` to the same features with zeros in the
+    ignored rows, and with the mask that Keras' own layers and losses read.
+    """
+
+    def build(self, input_shape: Sequence[Shape]) -> None:
+        _read_shapes(input_shape)
+
+    def call(self, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
+        features, _ = _clear_padding(inputs, self.compute_dtype)
+        return tf.cast(features, self.compute_dtype)
+
+    def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
+        return input_shape[2]
+
+
+@_serializable
+class SparseBatchNormalization(_SparseLayer, keras.layers.BatchNormalization):
+    """Normalize `[coordinates, num_valid_coordinates, features]` over the batch's valid rows.
+
+    It has the keywords and the weights of Keras' layer. Ignored rows give zero, and a batch with
+    no valid row leaves the moving statistics as they were.
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        # With a mask, Keras would silently ignore `synchronized`.
+        if self.axis not in (-1, 2) or self.synchronized:
+            raise ValueError(
+                "SparseBatchNormalization normalizes each channel, on each replica alone. "
+                "Leave out axis and synchronized."
+            )
+
+    def build(self, input_shape: Sequence[Shape]) -> None:
+        _read_shapes(input_shape)
+        super().build(input_shape[2])
+        self.input_spec = None  # Keras' own is for a single tensor.
+
+    def call(self, inputs: Sequence[tf.Tensor], training: bool | None = None) -> tf.Tensor:
+        features, valid = _clear_padding(inputs, self.compute_dtype)
+        statistics = self.non_trainable_weights if training and self.trainable else []
+        before = [tf.identity(statistic.value) for statistic in statistics]
+        output = super().call(features, training=training, mask=valid[..., 0])
+        # Keras takes a batch with no valid row to have a mean and a variance of zero.
+        for statistic, value in zip(statistics, before, strict=True):
+            statistic.assign(tf.where(tf.reduce_any(valid), statistic.value, value))
+        return tf.cast(tf.where(valid, output, tf.zeros((), output.dtype)), self.compute_dtype)
+
+    def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
+        return input_shape[2]
+
+
+class _GlobalPooling(_SparseLayer):
+    def build(self, input_shape: Sequence[Shape]) -> None:
+        _read_shapes(input_shape)
+
+    def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
+        return input_shape[2][0], input_shape[2][2]
+
+    def compute_mask(self, inputs: Sequence[Any], previous_mask: Any = None) -> Any:
+        """Return no mask, as the output has no padding."""
+
+
+@_serializable
+class SparseGlobalAveragePooling(_GlobalPooling):
+    """Map `[coordinates, num_valid_coordinates, features]` to [B, C]: the mean of each item's valid
+    rows, or zeros if it has none.
+    """
+
+    def call(self, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
+        features, _ = _clear_padding(inputs, self.compute_dtype)
+        counts = tf.cast(tf.maximum(inputs[1], 1), features.dtype)
+        return tf.cast(tf.reduce_sum(features, axis=1) / counts[:, None], self.compute_dtype)
+
+
+@_serializable
+class SparseGlobalMaxPooling(_GlobalPooling):
+    """Like `SparseGlobalAveragePooling`, with each channel's maximum."""
+
+    def call(self, inputs: Sequence[tf.Tensor]) -> tf.Tensor:
+        features, valid = _clear_padding(inputs, self.compute_dtype)
+        maxima = tf.reduce_max(tf.where(valid, features, -math.inf), axis=1)
+        return tf.cast(tf.where(inputs[1][:, None] > 0, maxima, 0.0), self.compute_dtype)
+
+
+def _clear_padding(inputs: Sequence[tf.Tensor], dtype: str) -> tuple[tf.Tensor, tf.Tensor]:
+    """Return the features with zeros in the ignored rows, and a mask [B, N, 1] of the others.
+
+    The features have at least the precision of float32, as sums over the rows overflow float16.
+    """
+    _, counts, features = inputs
+    features = tf.cast(features, tf.float64 if dtype == "float64" else tf.float32)
+    # Unpooling a single cell marks the valid rows. Unlike a comparison or an assertion, the op
+    # refuses a wrong count under XLA too.
+    batch, rows = tf.shape(features)[0], tf.shape(features)[1]
+    cell = tf.zeros([batch, 1, 2], tf.int32), tf.ones([batch], tf.int32), tf.ones([batch, 1, 1])
+    valid = unpool(tf.zeros([batch, rows, 2], tf.int32), counts, *cell) > 0
+    return tf.where(valid, features, tf.zeros((), features.dtype)), valid
+
+
 def _valid_rows(coordinates: Any, counts: Any) -> Any:
     """Return a mask [B, N]. It uses Keras' ops, as the tensors may be symbolic and N unknown."""
-    numbers = keras.ops.cumsum(keras.ops.ones_like(keras.ops.min(coordinates, axis=2)), axis=1)
+    numbers = keras.ops.cumsum(keras.ops.ones_like(keras.ops.sum(coordinates, axis=2)), axis=1)
     return keras.ops.less_equal(numbers, keras.ops.expand_dims(counts, 1))
 
 
