@@ -15,7 +15,7 @@ from typing import Any
 from ._build.session import Session
 from ._config.options import parse_spec
 from ._config.portable import own_texts, uses_only_op_header
-from ._config.spec import Source, Spec
+from ._config.spec import Spec
 from ._model import BuildRequest
 from ._package.install import install_package
 from ._runtime.reloading import activate
@@ -67,7 +67,7 @@ def _with_absolute_paths(spec: Spec) -> Spec:
     """A process in another folder then finds the same build."""
     fields = ("cuda_sources", "include_dirs", "library_dirs", "extra_objects", "depends")
     paths: Any = {field: tuple(map(os.path.abspath, getattr(spec, field))) for field in fields}
-    sources = (Source(os.path.abspath(source.path), source.language) for source in spec.sources)
+    sources = (dataclasses.replace(s, path=os.path.abspath(s.path)) for s in spec.sources)
     return dataclasses.replace(spec, sources=tuple(sources), **paths)
 
 

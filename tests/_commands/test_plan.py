@@ -49,6 +49,15 @@ def test_each_kind_of_flag_goes_to_its_own_compiler():
     }
 
 
+def test_a_sources_own_args_come_last_and_reach_no_other():
+    sources = ["a.cc", "a.cu", *({"path": p, "args": ["-own"]} for p in ("b.cc", "b.c", "b.cu"))]
+    found = commands(sources, {"extra_compile_args": ["-all"], "extra_nvcc_args": ["-all"]})
+    assert {name: [w for w in words if w in ("-all", "-own")] for name, words in found.items()} == {
+        **{name: ["-all"] for name in ("a.cc", "a.cu")},
+        **{name: ["-all", "-own"] for name in ("b.cc", "b.c", "b.cu")},
+    }
+
+
 def test_objects_stay_apart_and_inside_the_build_folder():
     outputs = [step.output for step in plan(["a.cc", "a.cu.cc", "x/a.cc", "../a.cc"]).objects]
     assert len(set(outputs)) == len(outputs)

@@ -86,3 +86,12 @@ def test_a_proto_source_names_the_protoc_that_it_needs(project, tmp_path):
     assert "takes only the code of protoc 31.1" in message
     assert "is libprotoc 3.6.1" in message
     assert "libprotobuf=6.31.1" in message
+
+
+def test_an_old_generated_header_does_not_hide_the_new_one(project, tmp_path):
+    project.write("config.proto", 'syntax = "proto3";')
+    project.write("config.pb.h", "// old")
+    project.declare(["op.cc", "config.proto"])
+    body = '[ "$1" = --version ] && echo libprotoc 31.1 || echo // new > "${2#*=}/config.pb.h"'
+    message = project.failure(env={"PROTOC": script(tmp_path / "protoc", body)})
+    assert "config.pb.h would hide the config.pb.h that the build generates" in message

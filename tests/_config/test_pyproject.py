@@ -54,6 +54,25 @@ def test_the_table_ends_in_the_same_extension_as_setup_py(tmp_path):
     )
 
 
+def test_a_source_with_its_own_args(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.cc", "b.cc"):
+        (tmp_path / name).touch()
+    tables = '{path = "./b.cc", args = []}, {path = "b.cc", args = ["-DB"]}'
+    text = EXTENSION.replace('"op.cc"', f'"*.cc", {tables}')
+    text += 'cuda-sources = [{path = "a.*", args = ["-DA"]}]'
+    (arguments,) = read(tmp_path, text).extensions
+    Validator()(read_pyproject(tmp_path))
+    extension = TFExtension(**arguments)
+    assert extension.sources == ["a.cc", "b.cc"]
+    assert [(s.path, s.language, *s.args) for s in spec_of(extension, "demo._ops").sources] == [
+        ("a.cc", "c++"),
+        ("b.cc", "c++"),
+        ("b.cc", "c++", "-DB"),
+        ("a.cc", "cuda", "-DA"),
+    ]
+
+
 def test_an_output_gives_the_extension_a_name(tmp_path):
     text = EXTENSION.replace('name = "demo._ops"', 'output = "./tf-ops/3d/sampling_so.so"')
     assert read(tmp_path, text).extensions[0]["name"] == "tf_ops._3d.sampling_so"
@@ -67,6 +86,8 @@ def test_an_output_gives_the_extension_a_name(tmp_path):
         (EXTENSION + "stable-abi = 'yes'", "stable-abi is 'yes'.\nGive true or false."),
         (EXTENSION + "include-dirs = 'my_dir'", "Write include-dirs=['my_dir']."),
         (EXTENSION + "define-macros = ['1=2']", 'each macro as "NAME=value" or "NAME"'),
+        (EXTENSION + "cuda-sources = [{path = 'a.cc', flags = []}]", "the keys path and args"),
+        (EXTENSION + "cuda-sources = [{path = 'a.cc', args = '-DA'}]", "Write args=['-DA']"),
         (EXTENSION + "output = '../op.so'", "outside the project"),
         (EXTENSION + "output = '/op.so'", "outside the project"),
         (EXTENSION + "output = 'op.cc'", "not the name of a library"),

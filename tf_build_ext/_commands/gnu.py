@@ -21,22 +21,23 @@ OLD_CODE_WARNINGS = ("-Wno-unused-result", "-Wno-deprecated-declarations", "-Wno
 def compile_steps(
     sources: Sequence[Source], target: Target, settings: Settings, folder: Path
 ) -> Iterator[Step]:
-    flags = {name: _flags(name == "c++", target, settings, folder) for name in ("c", "c++")}
     for source in sources:
         compiler = target.host.cxx if source.language == "c++" else target.host.cc
         # -x is given only where it is needed, because distcc does not distribute such a command.
         is_implied = source.path.endswith((".cc", ".cpp", ".cxx")) or compiler != target.host.cxx
         operands = [*([] if is_implied else ["-x", source.language]), "-c", as_operand(source.path)]
-        parts = (compiler, flags[source.language], operands)
+        parts = (compiler, _flags(source, target, settings, folder), operands)
         yield source_step(source, parts, target, settings.root, folder)
 
 
-def _flags(is_cxx: bool, target: Target, settings: Settings, folder: Path) -> tuple[str, ...]:
+def _flags(source: Source, target: Target, settings: Settings, folder: Path) -> tuple[str, ...]:
+    is_cxx = source.language == "c++"
     toolkit_dirs = target.cuda.toolkit.include_dirs if target.cuda else ()
     given = [
         *settings.cppflags,
         *(settings.cxxflags if is_cxx else settings.cflags),
         *(word for word in target.spec.extra_compile_args if _suits(word, is_cxx)),
+        *source.args,
     ]
     return (
         *([f"-std={target.tensorflow.standard}"] if is_cxx else []),

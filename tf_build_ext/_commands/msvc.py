@@ -21,20 +21,21 @@ _MACROS = ("-D_USE_MATH_DEFINES", "-DNOGDI", "-DNOMINMAX")
 def compile_steps(
     sources: Sequence[Source], target: Target, settings: Settings, folder: Path
 ) -> Iterator[Step]:
-    flags = {name: _flags(name == "c++", target, settings, folder) for name in ("c", "c++")}
     for source in sources:
         operand = f"/Tp{source.path}" if source.language == "c++" else f"/Tc{source.path}"
-        parts = ((*target.host.cxx, "/c"), flags[source.language], [operand])
+        parts = ((*target.host.cxx, "/c"), _flags(source, target, settings, folder), [operand])
         yield source_step(source, parts, target, settings.root, folder)
 
 
-def _flags(is_cxx: bool, target: Target, settings: Settings, folder: Path) -> tuple[str, ...]:
+def _flags(source: Source, target: Target, settings: Settings, folder: Path) -> tuple[str, ...]:
+    is_cxx = source.language == "c++"
     assert target.host.msvc is not None
     system = [*system_include_dirs(target), *target.host.msvc.include_dirs]
     given = [
         *settings.cppflags,
         *(settings.cxxflags if is_cxx else settings.cflags),
         *(w for w in target.spec.extra_compile_args if is_cxx or not re.match(r".std:c\+", w)),
+        *source.args,
     ]
     return (
         *_COMMON,

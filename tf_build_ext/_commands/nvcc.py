@@ -46,7 +46,7 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         forced = ["-include", str(header)]
         # nvcc hands Eigen's code to clang as if it were the user's, so clang would warn about it.
         # nvcc itself still warns about the user's code.
-        forced += _for_host(["-Wno-deprecated-declarations"])
+        forced += for_host(["-Wno-deprecated-declarations"])
     nvcc, *driver = _driver(target.cuda, folder, links)
     flags = (
         *driver,
@@ -55,14 +55,15 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         "--expt-relaxed-constexpr",
         *(["-rdc=true"] if target.spec.rdc else []),
         *filter(is_shell_safe, macros),
-        *_for_host(flag for flag in macros if not is_shell_safe(flag)),
-        *_for_host(["-fopenmp-simd"]),
-        *_for_host([*include_flags(target), *prefix_map_flags(target, settings, folder)]),
-        *_for_host(raise_standard(target.tensorflow.standard, settings.cppflags)),
+        *for_host(flag for flag in macros if not is_shell_safe(flag)),
+        *for_host(["-fopenmp-simd"]),
+        *for_host([*include_flags(target), *prefix_map_flags(target, settings, folder)]),
+        *for_host(raise_standard(target.tensorflow.standard, settings.cppflags)),
         *forced,
-        *([_OLD_CODE_DIAGNOSTICS, *_for_host(OLD_CODE_WARNINGS)] if target.spec.compat else []),
+        *([_OLD_CODE_DIAGNOSTICS, *for_host(OLD_CODE_WARNINGS)] if target.spec.compat else []),
         *raise_standard(
-            target.tensorflow.standard, [*settings.cudaflags, *target.spec.extra_nvcc_args]
+            target.tensorflow.standard,
+            [*settings.cudaflags, *target.spec.extra_nvcc_args, *source.args],
         ),
         *("-x", "cu"),
     )
@@ -104,7 +105,7 @@ def device_link_step(objects: Sequence[Path], target: Target, folder: Path) -> S
 
 def user_flags(spec: Spec, settings: Settings) -> list[str]:
     """Return the flags that the user gives to each run of nvcc."""
-    return [*_for_host(settings.cppflags), *settings.cudaflags, *spec.extra_nvcc_args]
+    return [*for_host(settings.cppflags), *settings.cudaflags, *spec.extra_nvcc_args]
 
 
 def trial_step(cuda: Cuda, flags: Sequence[str], folder: Path) -> Step:
@@ -131,7 +132,7 @@ def _driver(cuda: Cuda, folder: Path, links: dict[Path, Path]) -> list[str]:
             for name in architecture.names
         ),
         "-Wno-deprecated-gpu-targets",
-        *_for_host(["-fPIC"]),
+        *for_host(["-fPIC"]),
     ]
 
 
@@ -146,6 +147,6 @@ def _safe_path(base: Path, rest: str, folder: Path, links: dict[Path, Path]) -> 
     return link / rest
 
 
-def _for_host(words: Iterable[str]) -> list[str]:
+def for_host(words: Iterable[str]) -> list[str]:
     escaped = (re.sub(r'([\\,"])', r"\\\1", shlex.quote(word)) for word in words)
     return [part for word in escaped for part in ("-Xcompiler", word)]

@@ -15,6 +15,7 @@ from .architectures import ArchitectureChoice, parse_architectures
 from .spec import HEADER_SUFFIXES, LIBRARY_NAME, SUFFIXES, Source, Spec, language_of
 
 _MACRO_NAME = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?")
+_Entry = tuple[str, tuple[str, ...]]  # a source's path, and its own arguments
 
 
 def parse_spec(name: object, sources: object, options: Mapping[str, object]) -> Spec:
@@ -28,10 +29,9 @@ def parse_spec(name: object, sources: object, options: Mapping[str, object]) -> 
         )
     try:
         fields = _fields(options)
-        for_nvcc = [path for pattern in fields.get("cuda_sources", ()) for path in _expand(pattern)]
-        return Spec(
-            name, _sources(sources, for_nvcc), **{**fields, "cuda_sources": tuple(for_nvcc)}
-        )
+        for_nvcc = fields.get("cuda_sources", ())
+        fields["cuda_sources"] = tuple(dict.fromkeys(path for path, _ in for_nvcc))
+        return Spec(name, _sources(sources, for_nvcc), **fields)
     except BuildError as error:
         raise BuildError(f"{name}: {error.cause}", error.remedy) from None
 
@@ -78,9 +78,9 @@ def _split_compile_args(options: Mapping[str, object]) -> Mapping[str, object]:
     }
 
 
-def _sources(value: object, for_nvcc: Sequence[str]) -> tuple[Source, ...]:
-    sources: dict[str, Source] = {}
-    for path in (path for pattern in _words("sources", value) for path in _expand(pattern)):
+def _sources(value: object, for_nvcc: Sequence[_Entry]) -> tuple[Source, ...]:
+    sources = []
+    for path, args in _entries("sources", value):
         language = language_of(path)
         if language is None:
             raise BuildError(
@@ -89,10 +89,34 @@ def _sources(value: object, for_nvcc: Sequence[str]) -> tuple[Source, ...]:
                 if path.lower().endswith(HEADER_SUFFIXES)
                 else f"A source ends in {', '.join(SUFFIXES)}. Objects go in extra_objects.",
             )
-        sources.setdefault(os.path.normpath(path), Source(path, language))
+        sources.append(Source(path, language, args))
     if not (sources or for_nvcc):
         raise BuildError("sources is empty.", "List at least one C++ or CUDA file.")
-    return tuple(dict.fromkeys([*sources.values(), *(Source(path, "cuda") for path in for_nvcc)]))
+    sources += (Source(path, "cuda", args) for path, args in for_nvcc)
+    return tuple(dict.fromkeys(sources))
+
+
+def _entries(option: str, value: object) -> list[_Entry]:
+    """A table gives a source its own arguments, also if a glob or a plain entry lists it too."""
+    plain: list[str] = []
+    tables: list[_Entry] = []
+    for item in _items(option, value):
+        if not isinstance(item, Mapping):
+            plain += (path for pattern in _words(option, [item]) for path in _expand(pattern))
+            continue
+        if item.keys() != {"path", "args"}:
+            raise BuildError(f"{option} has {item!r}.", "Give it the keys path and args, only.")
+        paths, args = _expand(_word(option, item["path"])), _words("args", item["args"])
+        plain += paths
+        tables += ((path, args) for path in paths)
+    spellings: dict[str, str] = {}
+    for path in plain:
+        spellings.setdefault(os.path.normpath(path), path)
+    return [
+        (path, args)
+        for normal, path in spellings.items()
+        for args in [args for other, args in tables if os.path.normpath(other) == normal] or [()]
+    ]
 
 
 def _expand(pattern: str) -> list[str]:
@@ -185,6 +209,7 @@ PARSERS: dict[str, Callable[[str, object], object]] = {
     **{field.name: _flag for field in dataclasses.fields(Spec) if field.default is False},
     "define_macros": _macros,
     "cuda": _cuda_mode,
+    "cuda_sources": _entries,
     "cuda_archs": _architectures,
     "output": _output,
 }

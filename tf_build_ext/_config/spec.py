@@ -35,6 +35,7 @@ def language_of(path: str) -> Language | None:
 class Source:
     path: str  # as declared: absolute, or relative to the project
     language: Language
+    args: tuple[str, ...] = ()  # for its compiler, after the extension's
 
     @property
     def name(self) -> str:

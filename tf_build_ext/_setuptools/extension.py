@@ -5,7 +5,7 @@ import glob
 import os
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import setuptools
@@ -29,6 +29,7 @@ class InvalidDeclaration(BuildError, SystemExit):
 class TFExtension(setuptools.Extension):
     """A library of TensorFlow ops, imported as the module `name`.
 
+    A source is a path or a glob, or {"path": ..., "args": [...]} with arguments for it alone.
     It takes the keywords of `setuptools.Extension`, and these:
 
     extra_nvcc_args: further arguments for nvcc.
@@ -55,7 +56,10 @@ class TFExtension(setuptools.Extension):
     output: str | None
 
     def __init__(
-        self, name: str, sources: Iterable[str | os.PathLike[str]], **options: Any
+        self,
+        name: str,
+        sources: Iterable[str | os.PathLike[str] | Mapping[str, Any]],
+        **options: Any,
     ) -> None:
         options = {k: list(v) if isinstance(v, Iterator) else v for k, v in options.items()}
         sources = list(sources) if isinstance(sources, Iterator) else sources
@@ -64,8 +68,10 @@ class TFExtension(setuptools.Extension):
         except BuildError as error:
             raise InvalidDeclaration(error.cause, error.remedy) from None
         by_suffix = (s.path for s in spec.sources if s.language == language_of(s.path))
-        super().__init__(name, list(by_suffix))
-        self._globs = [os.fspath(path) for path in sources if glob.has_magic(os.fspath(path))]
+        super().__init__(name, list(dict.fromkeys(by_suffix)))
+        self._declared = spec.sources  # setuptools' list has only their paths
+        paths = (os.fspath(s["path"] if isinstance(s, Mapping) else s) for s in sources)
+        self._globs = list(filter(glob.has_magic, paths))
         # The lists are copies, because a project's build_ext may change them.
         for option in PARSERS:
             value = getattr(spec, option)
@@ -75,8 +81,20 @@ class TFExtension(setuptools.Extension):
 
 def spec_of(extension: TFExtension, name: str) -> Spec:
     """Validate the extension as it stands now."""
+
+    def with_args(paths: Any, language: Callable[[str], str | None]) -> Any:
+        if not isinstance(paths, list):
+            return paths
+        tables = (
+            {"path": source.path, "args": source.args}
+            for source in extension._declared
+            if source.path in paths and source.language == language(source.path)
+        )
+        return [*paths, *tables] if any(source.args for source in extension._declared) else paths
+
     options = {option: getattr(extension, option) for option in OPTIONS}
-    return parse_spec(name, extension.sources, options)
+    options["cuda_sources"] = with_args(extension.cuda_sources, lambda _: "cuda")
+    return parse_spec(name, with_args(extension.sources, language_of), options)
 
 
 def with_command_options(spec: Spec, command: Any) -> Spec:

@@ -50,8 +50,9 @@ def source_files(spec: Spec, root: Path) -> list[str]:
 
     No compiler is asked, since there may be none: every #include counts, whatever #if it is under.
     """
+    own = (arg for source in spec.sources for arg in source.args)
     words = flags.flatten(
-        [*spec.extra_compile_args, *spec.extra_nvcc_args, *spec.extra_link_args], root
+        [*spec.extra_compile_args, *spec.extra_nvcc_args, *own, *spec.extra_link_args], root
     )
     flagged = [*flags.include_dirs(words), *flags.system_include_dirs(words)]
     include_dirs = [root / folder for folder in (*spec.include_dirs, *flagged)]

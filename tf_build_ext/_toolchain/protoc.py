@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .._config.settings import Settings
@@ -23,7 +23,8 @@ def with_generated_sources(
     spec: Spec, settings: Settings, tensorflow: TensorFlow, cache: Path
 ) -> tuple[Spec, Overlay]:
     """Replace each .proto by its .pb.cc. The overlay has the files, for the Session to write."""
-    protos = [source.path for source in spec.sources if source.language == "proto"]
+    declared = [source for source in spec.sources if source.language == "proto"]
+    protos = [source.path for source in declared]
     if not protos:
         return spec, Overlay()
     paths = [Path(os.path.normpath(settings.root / path)) for path in protos]
@@ -41,14 +42,33 @@ def with_generated_sources(
         }
     if spec.compat:  # Old code derives classes from messages.
         made = {name: _FINAL.sub(rb"\1", text) for name, text in made.items()}
+    _refuse_old_headers(spec, made, settings.root)
     # The folder is named after its content, so a change to a .proto changes the compile commands.
     root = cache / "protos" / digest(list(made.items())) / "generated"
     sources = [source for source in spec.sources if source.language != "proto"]
-    sources += (Source(str(root / name), "c++") for name in made if name.suffix == ".cc")
+    args = {
+        path.relative_to(base).with_suffix(".pb.cc"): source.args
+        for path, source in zip(paths, declared, strict=True)
+    }
+    sources += (
+        Source(str(root / name), "c++", args.get(name, ())) for name in made if name.suffix == ".cc"
+    )
     # Sources include a header by its whole path, or as if it lay beside its .proto.
     folders = tuple(dict.fromkeys([root, *((root / name).parent for name in made)]))
     spec = dataclasses.replace(spec, sources=tuple(sources), depends=(*spec.depends, *protos))
     return spec, Overlay(folders, (), {root / name: text for name, text in made.items()})
+
+
+def _refuse_old_headers(spec: Spec, made: Mapping[Path, bytes], root: Path) -> None:
+    """The compiler would find one first, and lay a message out differently from its .pb.cc."""
+    folders = {*spec.include_dirs, *(os.path.dirname(source.path) for source in spec.sources)}
+    for name in (name for name in made if name.suffix == ".h"):
+        for path in sorted(root / folder / end for folder in folders for end in (name, name.name)):
+            if path.is_file() and path.read_bytes() not in made.values():
+                raise BuildError(
+                    f"{spec.name}: {path} would hide the {name.name} that the build generates.",
+                    "Delete it, or move it away.",
+                )
 
 
 def _import_root(protos: Sequence[Path], preferred: Sequence[Path]) -> Path:

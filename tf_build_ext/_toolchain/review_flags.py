@@ -49,6 +49,7 @@ def review_flags(spec: Spec, settings: Settings, tensorflow: TensorFlow) -> Spec
         "undef_macros": [f"-U{name}" for name in spec.undef_macros],
         "extra_compile_args": spec.extra_compile_args,
         "extra_nvcc_args": spec.extra_nvcc_args,
+        **{f"source {n} ({s.path})": s.args for n, s in enumerate(spec.sources, 1) if s.args},
         "CPPFLAGS": settings.cppflags,
         "CFLAGS": settings.cflags if any(s.language == "c" for s in spec.sources) else (),
         "CXXFLAGS": settings.cxxflags,
