@@ -7,8 +7,6 @@ from support.old_projects import adopt, op, repository, snapshot
 from support.projects import final_error
 from support.shell import cli
 from support.venvs import Venv
-from tf_build_ext._adopt import copy
-from tf_build_ext._cli import main
 
 pytestmark = pytest.mark.compiler
 
@@ -89,24 +87,6 @@ def test_an_existing_pyproject_a_dry_run_and_a_second_run(tmp_path):
     assert snapshot(project) == after
 
 
-def test_a_script_changes_nothing_outside_the_copy_and_is_stopped(tmp_path, monkeypatch, capsys):
-    (tmp_path / "mine").write_text("mine")
-    script = f"""
-        g++ -shared op.cc -o op.so
-        /bin/rm {tmp_path}/mine; command rm {tmp_path}/mine; echo {tmp_path}/mine | xargs rm
-        mkdir {tmp_path}/made; g++ -c op.cc -o {tmp_path}/made.o
-        echo x > {tmp_path}/new; OUT={tmp_path}; cat op.cc >>"$OUT/mine"; {{ echo x; }} > $OUT/mine
-        sed -i '1i x' $OUT/mine; find $OUT -name mine -delete; (cd $OUT; echo x > relative)
-        while :; do :; done
-    """
-    project = repository(tmp_path, {"make.sh": script, "op.cc": op()})
-    monkeypatch.setattr(copy, "TIME_LIMIT", 2)
-    assert main(["adopt", str(project.root)]) == 0
-    assert "make.sh was stopped at the time limit" in capsys.readouterr().out
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["mine", "paper"]
-    assert (tmp_path / "mine").read_text() == "mine"
-
-
 def test_nothing_to_adopt(tmp_path):
     project = repository(tmp_path, {"op.cc": op(), "run.py": "tf.load_op_library('./op.so')"})
     output = cli("adopt", cwd=project.root, fails=True)
@@ -119,7 +99,7 @@ def test_nothing_to_adopt(tmp_path):
 def test_build_goes_on_and_reports_every_failing_source(tmp_path):
     script = """
         for twin in cpu gpu; do g++ -shared good.cc -o $twin.so; done
-        nvcc -shared -x cu kernel.cc -o first.o -c
+        nvcc -shared -x cu kernel.cc -o first.o -c -I'only, for nvcc'
         g++ -shared first.o bad.cc alike.cc worse.cc -o bad.so
         g++ -shared undefined.cc -o undefined.so
     """
@@ -128,7 +108,8 @@ def test_build_goes_on_and_reports_every_failing_source(tmp_path):
         {
             "make.sh": script,
             "good.cc": op(),
-            "kernel.cc": "__global__ void Kernel() { typo_on_the_gpu; }",
+            "kernel.cc": "#include <kernel.h>",
+            "only, for nvcc/kernel.h": "__global__ void Kernel() { typo_on_the_gpu; }",
             "bad.cc": op(before='#include "absent.h"'),
             "alike.cc": '#include "absent.h"',
             "worse.cc": "int worse = typo;",

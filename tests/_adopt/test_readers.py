@@ -59,9 +59,8 @@ def test_shell_scripts(tmp_path):
     assert list(tables) == ["model/libknn.so", "model/libpool.so", "tf_ops/sampling/sampling_so.so"]
     assert tables["tf_ops/sampling/sampling_so.so"] == {
         "sources": ["tf_ops/sampling/sampling.cpp", "tf_ops/sampling/sampling_g.cu"],
-        "include-dirs": ["tf_ops/common"],
         "define-macros": ["BLOCK=32"],
-        "extra-compile-args": ["-fopenmp"],
+        "extra-compile-args": ["-fopenmp", "-Itf_ops/common"],
         "extra-nvcc-args": ["--use_fast_math"],
     }
     assert tables["model/libpool.so"] == {
@@ -126,17 +125,17 @@ def test_a_makefile(tmp_path):
         },
     )
     (project.root / "ops/kernel.cu").symlink_to("kernel.cpp")
+    core = {"path": "lib/core.cc", "args": ["-Iinclude"]}
     assert adopt(project) == {
         "pkg/cpu.so": {
-            "sources": ["ops/a.cc", "lib/core.cc"],
-            "include-dirs": ["include"],
+            "sources": ["ops/a.cc", core],
             "define-macros": ["ON_LINUX"],
             "libraries": ["z"],
         },
         "pkg/gpu.so": {
-            "sources": ["ops/a.cc", "lib/core.cc", "ops/kernel.cu"],
-            "include-dirs": ["include"],
-            "define-macros": ["ON_LINUX", "WITH_GPU"],
+            "sources": [{"path": "ops/a.cc", "args": ["-DWITH_GPU"]}, "ops/kernel.cu", core],
+            "define-macros": ["ON_LINUX"],
+            "extra-nvcc-args": ["-DWITH_GPU"],
         },
     }
     assert "torch_op.so in Makefile is skipped" in project.log
@@ -219,9 +218,8 @@ def test_cmake(tmp_path):
         },
         "paper/libwarp.so": {
             "sources": ["ops/warp.cc", "ops/warp.cu", "core/core.cc"],
-            "include-dirs": ["core"],
             "define-macros": ["DIRECTORY=1"],
-            "extra-compile-args": ["-fopenmp", "-DFROM_FLAGS", "-DFROM_CORE"],
+            "extra-compile-args": ["-fopenmp", "-Icore", "-DFROM_FLAGS", "-DFROM_CORE"],
             "extra-nvcc-args": ["-DIN_KERNELS"],
         },
     }
@@ -281,20 +279,15 @@ def test_bazel(tmp_path):
             "paper/image/python/blur.py": "load_library.load_op_library(resource_loader.get_path_to_datafile('_blur.so'))",
         },
     )
-    sources = [
-        "image/cc/kernels/warp.cc",
-        "image/cc/warp.cu.cc",
-        "util/util.cc",
-        "util/config.proto",
-    ]
-    tables = adopt(project)
-    assert sorted(tables["paper/image/_warp.so"].pop("sources")) == sorted(
-        f"paper/{name}" for name in sources
-    )
-    assert tables == {
+    assert adopt(project) == {
         "paper/image/_warp.so": {
+            "sources": [
+                {"path": "paper/image/cc/kernels/warp.cc", "args": ["-DUTIL"]},
+                {"path": "paper/util/util.cc", "args": ["-DUTIL"]},
+                "paper/image/cc/warp.cu.cc",
+                "paper/util/config.proto",
+            ],
             "include-dirs": ["."],
-            "define-macros": ["UTIL"],
             "extra-nvcc-args": ["--ftz=true"],
         },
         "paper/image/python/_blur.so": {
@@ -324,7 +317,7 @@ def test_a_setup_py_that_links_what_cmake_has_built(tmp_path):
         "binding/loss/__init__.py": "tf.load_op_library(imp.find_module('kernels', __path__)[1])",
     }
     project = repository(tmp_path, files)
-    table = {"sources": ["binding/src/op.cc", "src/loss.cc"], "include-dirs": ["include"]}
+    table = {"sources": [{"path": "binding/src/op.cc", "args": ["-Iinclude"]}, "src/loss.cc"]}
     assert adopt(project) == {"binding/loss/kernels.so": table}
     assert "loaded at: binding/loss/__init__.py:1" in project.log
 
@@ -382,3 +375,106 @@ def test_other_ways_to_build_one_library(tmp_path, name, text):
     files = {name: text, "op.cc": op(), "op.cu": KERNEL, "op.py": "tf.load_op_library('op.so')"}
     table = {"sources": ["op.cc", "op.cu"], "define-macros": ["A"]}
     assert adopt(repository(tmp_path, files)) == {"op.so": table}
+
+
+OWN_FLAGS = {
+    "make.sh": """
+        g++ -c op.cc -DALL -Ia
+        $UNSET_LAUNCHER g++-4.8 -c other.cc -DALL -DONE=$(python -c 'print(3 - 2)') @flags -Ib
+        echo -DT=float -o f.o -DT=double -o d.o | xargs -n3 g++ -DALL -c twice.cc
+        g++ -c twice.cc -o gone.o -DGONE; rm gone.o
+        g++ -shared op.o other.o [fg]*.o d.o -o libop.so
+    """,
+    "Makefile": """
+        CXXFLAGS = -DALL
+        libop.so: op.o other.o twice.a
+        > $(CXX) -shared $^ -o $@
+        op.o: CXXFLAGS += -Ia
+        other.o: CXXFLAGS += -DONE=0 -DONE=1 -ffast-math -Ib
+        twice.a: float.o double.o
+        > ar rcs $@ $^
+        float.o double.o: twice.cc
+        > $(CXX) $(CXXFLAGS) -DT=$(basename $@) -c $< -o $@
+    """,
+    "CMakeLists.txt": """
+        add_definitions(-DALL)
+        add_library(private INTERFACE)
+        target_compile_definitions(private INTERFACE HIDDEN)
+        add_library(between INTERFACE)
+        target_link_libraries(between INTERFACE $<LINK_ONLY:private>)
+        foreach(type float double)
+          add_library(${type} OBJECT twice.cc)
+          target_compile_definitions(${type} PRIVATE T=${type})
+        endforeach()
+        add_library(op SHARED op.cc other.cc $<TARGET_OBJECTS:float> $<TARGET_OBJECTS:double>)
+        target_link_libraries(op between)
+        set_source_files_properties(op.cc PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_SOURCE_DIR}/a)
+        set_source_files_properties(other.cc PROPERTIES
+          COMPILE_DEFINITIONS ONE=1 COMPILE_OPTIONS -ffast-math COMPILE_FLAGS -Ib)
+    """,
+}
+
+
+@pytest.mark.parametrize("name", OWN_FLAGS)
+def test_each_source_keeps_its_own_flags(tmp_path, name):
+    main = """
+        #include <value.h>
+        #if defined(ONE) || defined(__FAST_MATH__)
+        #error these are for other.cc
+        #endif
+        int Other(), Size(float), Size(double);
+    """
+    files = {
+        name: OWN_FLAGS[name],
+        "op.cc": op(value="VALUE + Other() + Size(0.f) + Size(0.)", before=main),
+        "other.cc": "#include <value.h>\nint Other() { return VALUE * ONE * __FAST_MATH__; }",
+        "twice.cc": "int Size(T) { return sizeof(T); }",
+        "a/value.h": "#define VALUE 1000",
+        "b/value.h": "#define VALUE 200",
+        "flags": "-ffast-math",
+    }
+    project = repository(tmp_path, files)
+    sources = [
+        {"path": "op.cc", "args": ["-Ia"]},
+        {"path": "other.cc", "args": ["-ffast-math", "-DONE=1", "-Ib"]},
+        {"path": "twice.cc", "args": ["-DT=float"]},
+        {"path": "twice.cc", "args": ["-DT=double"]},
+    ]
+    assert [*adopt(project).values()] == [{"sources": sources, "define-macros": ["ALL"]}]
+    if name == "make.sh":  # The others have the same table.
+        project.build()
+        project.python(
+            "import tensorflow as tf; assert tf.load_op_library('./libop.so').answer() == 1212"
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "BUILD",
+            """
+            filegroup(name = "files", srcs = ["a.cu"])
+            cc_library(name = "a", srcs = [":files"], local_defines = ["A"])
+            cc_library(name = "b", srcs = ["b.cu"], copts = ["--use_fast_math"])
+            cc_binary(name = "libop.so", srcs = ["op.cc"], deps = [":a", ":b"], defines = ["OP"])
+            """,
+        ),
+        (
+            "CMakeLists.txt",
+            """
+            cuda_compile(A a.cu OPTIONS -DA)
+            set(CUDA_NVCC_FLAGS --use_fast_math)
+            cuda_compile(B b.cu)
+            add_library(op SHARED op.cc ${A} ${B})
+            set(CMAKE_CXX_FLAGS -DOP)
+            """,
+        ),
+    ],
+)
+def test_each_cuda_source_keeps_its_own_flags(tmp_path, name, text):
+    files = {name: text, "op.cc": op(), "a.cu": KERNEL, "b.cu": KERNEL}
+    (table,) = adopt(repository(tmp_path, files)).values()
+    own = [{"path": "a.cu", "args": ["-DA"]}, {"path": "b.cu", "args": ["--use_fast_math"]}]
+    assert table.pop("include-dirs", ["."]) == ["."]
+    assert table == {"sources": ["op.cc", *own], "extra-compile-args": ["-DOP"]}

@@ -31,6 +31,7 @@ def read_bazel(copy: Copy, files: Sequence[str]) -> Reading:
     reading, result_file = Reading(), copy.absent / "bazel.json"
     for top, names in workspaces.items():
         script = [sys.executable, "-I", str(Path(__file__).with_name("starlark.py"))]
+        copy.reset()
         result, _ = copy.run([*script, str(result_file), *names], top, names[0])
         listed, errors = (
             json.loads(read_or_empty(result_file))
@@ -87,18 +88,19 @@ def _commands(
         f"{origin}: {rule['name']} depends on {label}, which is not in the repository"
         for label in dict.fromkeys(missing)
     )
-    inherited = ["-I."]
-    for used in closure:
-        inherited += (f"-D{macro}" for macro in _strings(used, "defines"))
-        folders = _strings(used, "includes", "strip_include_prefix")
-        inherited += (
-            f"-I{posixpath.join(used['package'], folder).lstrip('/')}" for folder in folders
-        )
-    for used in closure:
+    for used in filter(lambda used: used["kind"] != "filegroup", closure):
+        # A rule's defines and includes reach the rules that depend on it, and no others.
+        inherited = ["-I."]
+        for other in _closure(used, rules, []):
+            inherited += (f"-D{macro}" for macro in _strings(other, "defines"))
+            folders = _strings(other, "includes", "strip_include_prefix")
+            inherited += (
+                f"-I{posixpath.join(other['package'], folder).lstrip('/')}" for folder in folders
+            )
         flags = [word for text in _strings(used, "copts") for word in split_leniently(text)]
         flags += (f"-D{macro}" for macro in _strings(used, "local_defines"))
         is_cuda_rule = "cuda" in flags or used["kind"] in ("cuda_library", "tf_gpu_kernel_library")
-        for source, is_cuda in _sources(used, top):
+        for source, is_cuda in _sources(used, rules, top):
             compiler = (
                 ["nvcc", "-x", "cu"]
                 if is_cuda or is_cuda_rule or language_of(source) == "cuda"
@@ -121,12 +123,16 @@ def _commands(
     yield ["c++", "-shared", *objects, *linkopts, "-o", posixpath.join(rule["package"], name)]
 
 
-def _sources(rule: _Rule, top: Path) -> Iterator[tuple[str, bool]]:
+def _sources(rule: _Rule, rules: dict[str, _Rule], top: Path) -> Iterator[tuple[str, bool]]:
     """Yield each source, and whether the rule lists it for the GPU."""
     for key in ("srcs", "gpu_srcs", "cuda_srcs"):
         for text in _strings(rule, key):
             path = _label(text, rule["package"]).replace(":", "/").lstrip("/")
-            if language_of(path) or path.endswith(".proto"):
+            group = rules.get(_label(text, rule["package"]), {})
+            if group.get("kind") == "filegroup":  # Its files get the flags of this rule.
+                others = {label: other for label, other in rules.items() if other is not group}
+                yield from ((path, key != "srcs") for path, _ in _sources(group, others, top))
+            elif language_of(path):
                 yield path, key != "srcs"
     for prefix in _strings(rule, "prefix"):  # of tf_kernel_library
         for path_found in sorted((top / rule["package"]).glob(f"{prefix}*.cc")):

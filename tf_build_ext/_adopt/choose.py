@@ -43,7 +43,7 @@ def choose(
         ]
         library.notes += (f"{source} does not exist, and is left out" for source in missing)
         table, dropped = extension_table(library, root, files)
-        if not _REGISTERS.search(code_of(library.compiles, table.get("include-dirs", ()), root)):
+        if not _REGISTERS.search(code_of(library.compiles, library.include_dirs, root)):
             why = f"{missing[0]} does not exist" if missing else "it registers no TensorFlow op"
             notes.append(f"{library.outputs[0]} in {library.origin} is skipped, because {why}")
             continue

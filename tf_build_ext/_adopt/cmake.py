@@ -17,8 +17,9 @@ from .model import Command, Reading
 
 _Target = dict[str, list[str]]  # by property
 _FLAG_VARIABLES = {
+    "C": ("CMAKE_C_FLAGS", "CMAKE_C_FLAGS_RELEASE"),
     "CXX": ("CMAKE_CXX_FLAGS", "CMAKE_CXX_FLAGS_RELEASE"),
-    "CUDA": ("CMAKE_CUDA_FLAGS", "CUDA_NVCC_FLAGS", "ADOPT_NVCC_FLAGS"),
+    "CUDA": ("CMAKE_CUDA_FLAGS", "CMAKE_CUDA_FLAGS_RELEASE", "ADOPT_NVCC_FLAGS"),
 }
 _PROVIDED_PACKAGE = re.compile(
     r"(?i)cuda|tensorflow|python|openmp|threads|protobuf|eigen|gtest|git"
@@ -29,7 +30,7 @@ def read_cmake(copy: Copy, files: Sequence[str]) -> Reading:
     reading, seen = Reading(), set[str]()
     for name in (name for name in files if posixpath.basename(name) == "CMakeLists.txt"):
         folder = posixpath.dirname(name) or "."
-        if folder in seen or not re.search(rb"(?i)add_\w+\s*\(", read_or_empty(copy.root / name)):
+        if folder in seen or not re.search(rb"(?i)add_\w+\s*\(", copy.read(name)):
             continue
         try:
             cmake = find_program("cmake", os.environ.get("PATH", ""))
@@ -44,19 +45,17 @@ def read_cmake(copy: Copy, files: Sequence[str]) -> Reading:
 
 
 def _configure(cmake: str, copy: Copy, name: str, reading: Reading) -> dict[str, _Target]:
-    path = copy.root / name
-    original, result_file = path.with_suffix(".original"), copy.absent / "cmake.txt"
-    path.rename(original)
+    copy.reset()
+    path, result_file = copy.root / name, copy.absent / "cmake.txt"
+    path.rename(path.with_suffix(".original"))
     shutil.copy(Path(__file__).with_name("read.cmake"), path)
-    result_file.write_bytes(b"")
     build = path.with_name("build")
+    if build.is_symlink():  # CMake could not write where that leads.
+        build.unlink()
     # CMake fails once it has written the properties, because no language is enabled.
     command = [cmake, "-S", ".", "-B", str(build), f"-DADOPT_RESULT={result_file}", "-Wno-dev"]
     result, commands = copy.run(command, posixpath.dirname(name) or ".", name)
     reading.commands += commands
-    original.replace(path)
-    shutil.rmtree(build / "CMakeFiles", ignore_errors=True)
-    (build / "CMakeCache.txt").unlink(missing_ok=True)
 
     targets: dict[str, _Target] = {}
     installs = []
@@ -96,25 +95,30 @@ def _commands(name: str, targets: dict[str, _Target], copy: Copy, origin: str) -
         return
     cwd, objects = copy.relative(target["FOLDER"][0]), []
     linked = list(_linked(name, targets, {name}))
-    used = [targets[other] for other in linked if other in targets]
+    visible = list(_linked(name, targets, {name}, to_compile=True))
+    used = [targets[other] for other in visible if other in targets]
 
-    def gather(key: str, language: str) -> list[str]:
+    def gather(key: str, source: str, language: str) -> list[str]:
         inherited = (value for other in used for value in other[f"INTERFACE_{key}"])
-        return _evaluate([*target[key], *inherited], language)
+        lists = [target[key], list(inherited)]
+        # A source's own folders are searched first, and its other flags come last.
+        lists.insert(0 if key == "INCLUDE_DIRECTORIES" else 2, target[f"{key} {source}"])
+        return _evaluate([value for values in lists for value in values], language)
 
     for source in _evaluate(target["SOURCES"], "CXX"):
         if source in targets:
-            objects.append(f"{copy.root}/{source}.a")
+            objects.append(f"{copy.root}/{source}.all.o")
             continue
         if source.endswith(".o"):
             objects.append(str(_binary_dir(target, copy, origin) / source))
             continue
         is_cuda = source in target["CUDA_SOURCES"] or source.endswith((".cu", ".cu.cc"))
-        language = "CUDA" if is_cuda else "CXX"
+        language = "CUDA" if is_cuda else "C" if source.endswith(".c") else "CXX"
         keys = _FLAG_VARIABLES[language]
         texts = [
-            *(text for key in (*keys, "COMPILE_FLAGS") for text in target[key]),
-            *gather("COMPILE_OPTIONS", language),
+            *(text for key in keys for text in target[key]),
+            *gather("COMPILE_FLAGS", source, language),
+            *gather("COMPILE_OPTIONS", source, language),
         ]
         is_separable = {"ON", "TRUE", "1"}.intersection(
             map(str.upper, target["CUDA_SEPARABLE_COMPILATION"])
@@ -123,14 +127,18 @@ def _commands(name: str, targets: dict[str, _Target], copy: Copy, origin: str) -
         words = [
             *(["nvcc", "-x", "cu", *(["-dc"] if is_separable else [])] if is_cuda else ["c++"]),
             *(word for text in texts for word in split_leniently(text.removeprefix("SHELL:"))),
-            *(f"-D{macro.removeprefix('-D')}" for macro in gather("COMPILE_DEFINITIONS", language)),
-            *(f"-D{macro}" for macro in target[f"MACROS {source}"]),
-            *(f"-I{folder}" for folder in gather("INCLUDE_DIRECTORIES", language)),
-            *(["-fopenmp"] if any(other.startswith("OpenMP::") for other in linked) else []),
+            *(
+                f"-D{macro.removeprefix('-D')}"
+                for macro in gather("COMPILE_DEFINITIONS", source, language)
+            ),
+            *(f"-I{folder}" for folder in gather("INCLUDE_DIRECTORIES", source, language)),
+            *(["-fopenmp"] if any(other.startswith("OpenMP::") for other in visible) else []),
             *("-c", source, "-o", objects[-1]),
         ]
         yield copy.command(words, cwd, origin)
     yield copy.command(["ar", "rcs", f"{copy.root}/{name}.a", *objects], cwd, origin)
+    # This stands for $<TARGET_OBJECTS>, all of which are linked, unlike an archive's members.
+    yield copy.command(["ld", "-r", *objects, "-o", f"{copy.root}/{name}.all.o"], cwd, origin)
     if target["TYPE"][0].startswith(("SHARED", "MODULE")):
         inputs = [
             f"{copy.root}/{other}.a" if other in targets else _flag(other) for other in linked
@@ -143,13 +151,19 @@ def _commands(name: str, targets: dict[str, _Target], copy: Copy, origin: str) -
             yield copy.command(["cp", output, f"{folder}/"], cwd, origin)
 
 
-def _linked(name: str, targets: dict[str, _Target], seen: set[str]) -> Iterator[str]:
-    names = [*targets[name]["LINK_LIBRARIES"], *targets[name]["INTERFACE_LINK_LIBRARIES"]]
+def _linked(
+    name: str, targets: dict[str, _Target], seen: set[str], to_compile: bool = False
+) -> Iterator[str]:
+    """With `to_compile`, leave out the private dependencies of others, which pass on no flags."""
+    own, passed_on = targets[name]["LINK_LIBRARIES"], targets[name]["INTERFACE_LINK_LIBRARIES"]
+    names = [*own, *passed_on]
+    if to_compile:
+        names = own if seen == {name} else [n for n in passed_on if "$<LINK_ONLY:" not in n]
     for other in _evaluate(names, "CXX"):
         if other not in seen:
             seen.add(other)
             yield other
-            yield from _linked(other, targets, seen) if other in targets else ()
+            yield from _linked(other, targets, seen, to_compile) if other in targets else ()
 
 
 def _flag(library: str) -> str:

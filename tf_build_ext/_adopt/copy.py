@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,107 +12,108 @@ from pathlib import Path
 from .._util.errors import BuildError
 from .._util.files import read_or_empty
 from .._util.process import Process, Result
-from .model import Command
+from .files import Layout, is_source, remove_tree
+from .model import UNKNOWN_ANSWER, Command
+from .sandbox import check_sandbox, confined, unconfined
 
 TIME_LIMIT = 60
-_LARGEST_COPIED = 1 << 20  # A larger file is data, so an empty one will do in its place.
-_TOOLKIT = re.compile(rb"/(?:usr/local|opt)/cuda[-\d.]*")
-_BUILT = (".o", ".a", ".so", ".dylib")  # make would take these for up to date
-
-
-def repository_files(root: Path) -> list[str]:
-    """List the files, without hidden folders, Python environments and CMake's build folders."""
-    found: list[str] = []
-    for folder, subfolders, names in os.walk(root):
-        is_foreign = {"pyvenv.cfg", "CMakeCache.txt"}.intersection(
-            names
-        ) or "conda-meta" in subfolders
-        if is_foreign and Path(folder) != root:
-            subfolders.clear()
-            continue
-        links = [name for name in subfolders if os.path.islink(os.path.join(folder, name))]
-        subfolders[:] = [name for name in subfolders if not name.startswith((".", "node_modules"))]
-        found += (Path(folder, name).relative_to(root).as_posix() for name in (*names, *links))
-    return sorted(found, key=lambda path: (path.count("/"), path))
+# A program such as xargs looks for these on PATH, where bash's functions do not reach.
+_RECORDERS = ("nvcc", "g++", "gcc", "c++", "cc", "clang++", "clang")
 
 
 class Copy:
-    def __init__(self, folder: Path, root: Path, files: Sequence[str]) -> None:
-        self._folder, self._original = folder, root
+    """A run may leave links to anywhere. So adopt itself writes here only just after `reset`."""
+
+    def __init__(self, folder: Path, root: Path, files: Sequence[str], is_confined: bool) -> None:
+        self._folder, self._original, self._is_confined = folder, root, is_confined
+        self._layout, self._is_fresh = Layout(root, files), False
         # Scripts may name the repository's folder, and rarely quote it.
         self.root = folder / "copy" / re.sub(r"[^\w.+-]", "_", root.name)
         self.absent = folder / "absent"
-        for name in (
-            "cuda/bin/nvcc",
-            "cuda/include/cuda.h",
-            "cuda/lib64/libcudart.so",
-            "tensorflow/include/.keep",
-            "tensorflow/libtensorflow_framework.so",
-        ):
-            (self.absent / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.absent / name).touch(0o755)
-        # make then does not stop at a header that used to be in TensorFlow's or CUDA's folder.
-        (folder / "any.mk").write_text(".DEFAULT: ; @:\n")
-        self.root.mkdir(parents=True)
-        for name in files:
-            self._copy(name)
+        self.notes: list[str] = []
 
-    def _copy(self, name: str) -> None:
-        source, target = self._original / name, self.root / name
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if name.endswith(_BUILT):
+    def reset(self) -> None:
+        """Make the copy anew, so that no build file sees what another has built or deleted."""
+        if self._is_fresh:
             return
-        if source.is_symlink() and source.resolve().is_relative_to(self._original):
-            target.symlink_to(self.root / source.resolve().relative_to(self._original))
-        elif source.is_file():
-            text = source.read_bytes() if source.stat().st_size <= _LARGEST_COPIED else b""
-            # bash and make would take a byte order mark or a carriage return for part of a word.
-            text = text.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-            # Build files leave the GPU out, or give up, unless the author's toolkit is there.
-            text = _TOOLKIT.sub(lambda _: bytes(self.absent / "cuda"), text)
-            target.write_bytes(text.replace(b"$(error ", b"$(warning "))
-            target.chmod(0o755)
+        if self._folder.exists():
+            remove_tree(self._folder)
+        recorder = f'#!{shutil.which("bash")}\n_adopt_run "${{0##*/}}" "$@"\n'
+        for name, text in {
+            **{f"cuda/bin/{name}": recorder for name in _RECORDERS},
+            "cuda/include/cuda.h": "",
+            "cuda/lib64/libcudart.so": "",
+            "tensorflow/include/.keep": "",
+            "tensorflow/libtensorflow_framework.so": "",
+            # make then does not stop at a header that used to be in TensorFlow's or CUDA's folder.
+            "any.mk": ".DEFAULT: ; @:\n",
+        }.items():
+            (self.absent / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.absent / name).write_text(text)
+            (self.absent / name).chmod(0o755)
+        self._layout.write(self.root, self.absent / "cuda", self._is_confined)
+        self._is_fresh = True
 
-    def remove_outputs(self) -> None:
-        """Remove what an earlier run has pretended to build, so that make goes through it again."""
-        for name in repository_files(self.root):
-            if name.endswith(_BUILT):
-                (self.root / name).unlink()
+    def read(self, name: str) -> bytes:
+        """Return a file of the repository as the readers see it, whatever a run has done."""
+        return self._layout.text(name, self.absent / "cuda")
 
     def relative(self, path: str) -> str:
-        return os.path.relpath(path, self.root)
+        return os.path.relpath(self._in_copy(path), self.root)
+
+    def _in_copy(self, text: str) -> str:
+        """A script may name the repository itself, or get there through a link to its data."""
+        if self._folder.is_relative_to(self._original):
+            return text
+        path = rf"(^|^-\w+|[=,]){re.escape(str(self._original))}(?![^/])"
+        return re.sub(path, lambda found: f"{found[1]}{self.root}", text)
 
     def run(self, command: Sequence[str], cwd: str, origin: str) -> tuple[Result, list[Command]]:
-        """Run a command. Any bash that it starts records programs instead of running them."""
-        log, cuda = self._folder / "log", str(self.absent / "cuda")
-        log.write_bytes(b"")
+        """Run a command. Any bash that it starts records compilers instead of running them."""
+        log, cuda, self._is_fresh = self._folder / "log", str(self.absent / "cuda"), False
+        recorded_before = len(read_or_empty(log))
         environ = {
             "PATH": f"{cuda}/bin{os.pathsep}{os.environ.get('PATH', os.defpath)}",
             "HOME": str(self._folder),
             "TMPDIR": str(self._folder),
             "LC_ALL": "C",
             "BASH_ENV": str(Path(__file__).with_name("tools.bash")),
-            "MAKEFILES": str(self._folder / "any.mk"),
+            "MAKEFILES": str(self.absent / "any.mk"),
             "CC": "gcc",
             "CXX": "g++",
             "NVCC": "nvcc",
             "ADOPT_LOG": str(log),
             "ADOPT_COPY": str(self.root),
+            "ADOPT_IS_CONFINED": "1" if self._is_confined else "",
+            "ADOPT_PYTHON": sys.executable,
+            "ADOPT_UNKNOWN": UNKNOWN_ANSWER,
             "ADOPT_ABSENT": str(self.absent),
             **dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAHOME"), cuda),
         }
+        command = confined(command, self._folder) if self._is_confined else unconfined(command)
         result = Process(command, environ, self.root / cwd).finish(TIME_LIMIT, f"reading {origin}")
-        fields = iter(os.fsdecode(read_or_empty(log)).split("\0")[:-1])
+        fields = iter(os.fsdecode(read_or_empty(log)[recorded_before:]).split("\0")[:-1])
         commands = []
         for folder in fields:
             words = [next(fields, "") for _ in range(int(next(fields, 0)))]
             commands.append(self.command(words, self.relative(folder), origin))
+        self.notes += self._differences(origin, result)
         return result, commands
+
+    def _differences(self, origin: str, result: Result) -> Iterator[str]:
+        """Yield what the old build would have done, and the new one will not."""
+        for name in filter(is_source, self._layout.copied):
+            if (self.root / name).is_file() and read_or_empty(self.root / name) != self.read(name):
+                yield f"{origin} edits {name}. Make that edit yourself before you build"
+        if refused := re.search(r".*Read-only file system.*", result.output):
+            yield f"{origin} was kept from writing outside its copy: {refused[0]}"
 
     def command(self, words: Sequence[str], cwd: str, origin: str) -> Command:
         """Make the paths in the copy relative, so that they name the repository's own files."""
         up = os.path.relpath(self.root, self.root / cwd)
-        return Command(tuple(word.replace(str(self.root), up) for word in words), cwd, origin)
+        return Command(
+            tuple(self._in_copy(word).replace(str(self.root), up) for word in words), cwd, origin
+        )
 
     def failure(self, origin: str, result: Result) -> str:
         last = result.output.replace(f"{self.root}/", "").strip().splitlines()[-1:]
@@ -119,8 +121,13 @@ class Copy:
 
 
 @contextlib.contextmanager
-def temporary_copy(root: Path, files: Sequence[str]) -> Iterator[Copy]:
+def temporary_copy(root: Path, files: Sequence[str], is_confined: bool) -> Iterator[Copy]:
     if os.name == "nt" or shutil.which("bash") is None:
         raise BuildError("adopt needs bash, on Linux or macOS.", "On Windows, run it in WSL.")
-    with tempfile.TemporaryDirectory(prefix="adopt") as folder:
-        yield Copy(Path(folder).resolve(), root, files)
+    folder = Path(tempfile.mkdtemp(prefix="adopt")).resolve()
+    try:
+        if is_confined:
+            check_sandbox(folder)
+        yield Copy(folder / "work", root, files, is_confined)
+    finally:
+        remove_tree(folder)

@@ -5,8 +5,9 @@ import posixpath
 import re
 from pathlib import Path
 
+from .._commands.nvcc import for_host
 from .._config.flags import flatten, join_values
-from .model import Compile
+from .model import UNKNOWN_ANSWER, Compile
 
 # The build sets these itself, or no longer needs them.
 _PROVIDED_MACRO = re.compile(
@@ -22,7 +23,9 @@ _OF_NO_CONSEQUENCE = re.compile(
     r"|-?rdc=.*|-relocatable-device-code.*|dynamiclib|bundle|pedantic)"
 )
 _FOR_HOST = re.compile(
-    r"-(O3|Ofast|f(openmp|fast-math|permissive|unroll-loops|no-strict-aliasing|wrapv|signed-char)|m(arch=|tune=|avx|sse|fma|f16c).*|U.+)"
+    r"-(O3|Ofast|f(no-)?(openmp|permissive|unroll-loops|strict-aliasing|wrapv|(un)?signed-char"
+    r"|[a-z-]*math[a-z-]*|signed-zeros|fp-contract=.*|single-precision-constant)"
+    r"|m(no-)?(arch=|tune=|fpmath=|avx|s?sse|fma|f16c|bmi|popcnt).*)"
 )
 _FOR_NVCC = re.compile(
     r"--?(use_fast_math|(expt-)?extended-lambda|(ftz|prec-div|prec-sqrt|fmad|maxrregcount|default-stream)=.*)"
@@ -30,15 +33,14 @@ _FOR_NVCC = re.compile(
 
 
 class Flags:
-    """The flags of a library's host compiles, or of its CUDA compiles."""
+    """The flags of one compile."""
 
-    def __init__(self, root: Path) -> None:
-        self._root, self.is_relocatable = root, False
-        self.include_dirs, self.macros, self.for_host, self.for_nvcc, self.dropped, self.unknown = (
-            list[str]() for _ in range(6)
+    def __init__(self, compiled: Compile, root: Path) -> None:
+        self._root, self._is_cuda, self.is_relocatable = root, compiled.is_cuda, False
+        self.include_dirs, self.options, self.dropped, self.unknown = (
+            list[str]() for _ in range(4)
         )
-
-    def add(self, compiled: Compile) -> None:
+        self.macros: dict[str, str] = {}  # the last -D or -U of each name
         flags = re.sub(
             r"(^|\0)(-Xcudafe|-Xptxas|-Xlinker|-install_name|-rpath)\0",
             r"\1-W",
@@ -66,9 +68,12 @@ class Flags:
         )
         # A word that is no option is the value of the one before it.
         for word, following in itertools.pairwise([*words, "-"]):
-            if word.startswith("-"):
+            if word.startswith("@") and not (root / compiled.cwd / word[1:]).is_file():
+                self.unknown.append(word)
+            elif word.startswith("-"):
                 self._add(
-                    word if following.startswith("-") else f"{word}={following}", compiled.cwd
+                    word if following.startswith(("-", "@")) else f"{word}={following}",
+                    compiled.cwd,
                 )
 
     def _add(self, flag: str, cwd: str) -> None:
@@ -80,21 +85,41 @@ class Flags:
             if path.startswith(("/", "../")) or not found[2] or not (self._root / path).exists():
                 kind, flag = self.dropped, "include folders outside the repository"
             elif found[1] == "-include=":
-                kind, flag = self.for_host, f"-include{path}"
+                kind, flag = self.options, self._for_host(f"-include{path}")
             else:
                 kind, flag = self.include_dirs, path
-        elif flag.startswith("-D"):
-            is_provided = _PROVIDED_MACRO.fullmatch(flag[2:].partition("=")[0]) or flag == "-D"
-            kind, flag = (self.dropped, flag) if is_provided else (self.macros, flag[2:])
+        elif UNKNOWN_ANSWER in flag and not _PROVIDED_MACRO.match(flag[2:]):
+            kind, flag = self.unknown, flag.replace(UNKNOWN_ANSWER, "$(python ...)")
+        elif flag.startswith(("-D", "-U")):
+            name = re.split("[=(]", flag[2:])[0]
+            if name and (flag.startswith("-U") or not _PROVIDED_MACRO.fullmatch(name)):
+                self.macros[name] = flag
+                return
+            self.macros.pop(name, None)
+            kind = self.dropped
         elif _FOR_HOST.fullmatch(flag):
-            kind = self.for_host
+            if self._is_cuda and flag == "-O3":
+                return
+            kind, flag = self.options, self._for_host(flag)
         elif _FOR_NVCC.fullmatch(flag):
-            kind = self.for_nvcc
+            if not self._is_cuda:
+                return
+            kind = self.options
         elif _OF_NO_CONSEQUENCE.fullmatch(flag):
             return
         elif _PROVIDED_FLAG.fullmatch(flag):
             kind, flag = self.dropped, flag if "std" in flag else flag.partition("=")[0]
         else:
             kind = self.unknown
+        # The first mention of a folder counts, and the last of an option such as -ffast-math.
+        if kind is self.options and flag in kind and "-include" not in flag:
+            kind.remove(flag)
         if flag not in kind:
             kind.append(flag)
+
+    def _for_host(self, flag: str) -> str:
+        return for_host_compiler(flag, self._is_cuda)
+
+
+def for_host_compiler(flag: str, is_cuda: bool) -> str:
+    return "=".join(for_host([flag])) if is_cuda else flag

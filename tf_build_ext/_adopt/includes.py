@@ -8,7 +8,7 @@ from pathlib import Path
 from .._config.portable import included_names, own_texts
 from .._config.spec import HEADER_SUFFIXES, Source, Spec
 from .._util.files import read_or_empty
-from .model import Compile, Library
+from .model import Compile
 
 _COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
 
@@ -20,11 +20,11 @@ def code_of(compiles: Iterable[Compile], include_dirs: Sequence[str], root: Path
 
 
 def missing_include_dirs(
-    library: Library, known: Sequence[str], root: Path, files: Sequence[str]
+    compiled: Compile, known: Sequence[str], root: Path, files: Sequence[str]
 ) -> Iterator[str]:
     """Yield the folders of the repository's headers that the old build found in another way."""
-    folders = [*known, *(posixpath.dirname(source) for source in library.sources)]
-    code = code_of(library.compiles, known, root)
+    folders = [*known, posixpath.dirname(compiled.source)]
+    code = code_of([compiled], known, root)
     for name in dict.fromkeys(included_names(code)):
         # <math.h> is the system's, even if the repository has a file of that name.
         is_own = "/" in name or f'"{name}"'.encode() in code

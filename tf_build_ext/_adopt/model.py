@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+# A script gets this from Python code that cannot be run. It is a number, as a version would be.
+UNKNOWN_ANSWER = "987654321"
+
 
 @dataclass(frozen=True)
 class Command:
@@ -29,6 +32,7 @@ class Library:
     compiles: list[Compile]
     link_flags: list[str]
     notes: list[str] = field(default_factory=list)
+    include_dirs: list[str] = field(default_factory=list)  # of all its sources together
 
     @property
     def sources(self) -> frozenset[str]:

@@ -1,15 +1,16 @@
 """Turn a library's compiles and link into the keys of an extension's table."""
 
+import collections
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from .._config.flags import links_tensorflow
 from .._config.spec import language_of
 from .._toolchain.toolkits import LIBRARIES
-from .flags import Flags
+from .flags import Flags, for_host_compiler
 from .includes import code_of, includes_cuda_unconditionally, missing_include_dirs
 from .model import Compile, Library
 
@@ -33,19 +34,13 @@ def extension_table(
     library: Library, root: Path, files: Sequence[str]
 ) -> tuple[dict[str, Any], list[str]]:
     """Return the keys other than `output`, and the flags that were dropped. Notes are added."""
-    host, device = (Flags(root) for _ in range(2))
-    for compiled in library.compiles:
-        (device if compiled.is_cuda else host).add(compiled)
+    flags = {compiled: Flags(compiled, root) for compiled in library.compiles}
+    for compiled, own in flags.items():
+        own.include_dirs += list(missing_include_dirs(compiled, own.include_dirs, root, files))
     has_device = any(compiled.is_cuda for compiled in library.compiles)
     on_host = [compiled for compiled in library.compiles if not compiled.is_cuda]
-    shared = [
-        m
-        for m in _unique(host.macros, device.macros)
-        if (m in host.macros or not on_host) and (m in device.macros or not has_device)
-    ]
-    include_dirs = _unique(host.include_dirs, device.include_dirs)
-    include_dirs += missing_include_dirs(library, include_dirs, root, files)
-    code = code_of(library.compiles, include_dirs, root)
+    library.include_dirs = _unique(*(own.include_dirs for own in flags.values()))
+    code = code_of(library.compiles, library.include_dirs, root)
 
     linked = [
         flag[2:]
@@ -62,47 +57,84 @@ def extension_table(
         name for name in linked if name not in LIBRARIES and not _PROVIDED_LIBRARY.fullmatch(name)
     ]
     dropped = [
-        *host.dropped,
-        *device.dropped,
+        *(flag for own in flags.values() for flag in own.dropped),
         *(f"-l{name}" for name in linked if name not in (*cuda_libraries, *others)),
     ]
     library.notes += (
         f"{flag} was not understood, and is left out"
-        for flag in _unique(host.unknown, device.unknown)
+        for flag in _unique(*(own.unknown for own in flags.values()))
     )
     # Host code may need the toolkit's headers, such as Thrust's, even with no kernel of its own.
     needs_toolkit = not on_host or includes_cuda_unconditionally(
-        code_of(on_host, include_dirs, root)
+        code_of(on_host, library.include_dirs, root)
     )
     stays_on_cpu = needs_toolkit and not has_device and "-DGOOGLE_CUDA" not in " ".join(dropped)
 
-    def is_marked(compiled: Compile) -> bool:
-        return compiled.is_cuda and language_of(compiled.source) != "cuda"
+    # What all sources have goes to the extension, and so does what all of one compiler's have.
+    include_dirs = _common_start([own.include_dirs for own in flags.values()])
+    macros = [m for m in _in_all([*own.macros.values()] for own in flags.values()) if m[1] == "D"]
+    args = {
+        compiled: [
+            *own.options,
+            *(flag for flag in own.macros.values() if flag not in macros),
+            *(
+                for_host_compiler(f"-I{folder}", compiled.is_cuda)
+                for folder in own.include_dirs[len(include_dirs) :]
+            ),
+        ]
+        for compiled, own in flags.items()
+    }
+    for_cxx = _take_shared([args[compiled] for compiled in on_host])
+    for_nvcc = _take_shared([own for compiled, own in args.items() if compiled.is_cuda])
+    marked = {c: own for c, own in args.items() if c.is_cuda and language_of(c.source) != "cuda"}
 
     table = {
-        "sources": _unique(c.source for c in library.compiles if not is_marked(c)),
-        "cuda-sources": _unique(c.source for c in library.compiles if is_marked(c)),
+        "sources": _entries({c: own for c, own in args.items() if c not in marked}),
+        "cuda-sources": _entries(marked),
         "compat": True,
         "cuda": "required" if needs_toolkit else None,
         "include-dirs": include_dirs,
-        "define-macros": shared,
+        "define-macros": [flag[2:] for flag in macros],
         "undef-macros": ["GOOGLE_CUDA"] if stays_on_cpu else [],
-        "extra-compile-args": [*host.for_host, *(f"-D{m}" for m in host.macros if m not in shared)],
-        "extra-nvcc-args": [
-            *device.for_nvcc,
-            *(f"-Xcompiler={flag}" for flag in device.for_host if flag != "-O3"),
-            *(f"-D{m}" for m in device.macros if m not in shared),
-        ],
-        "extra-link-args": ["-fopenmp"]
-        if "-fopenmp" in device.for_host and "-fopenmp" not in host.for_host
-        else [],
-        "rdc": device.is_relocatable,
+        "extra-compile-args": for_cxx,
+        "extra-nvcc-args": for_nvcc,
+        "rdc": any(own.is_relocatable for own in flags.values() if has_device),
         "cuda-libraries": _unique(cuda_libraries),
         "libraries": _unique(others),
     }
     return {key: value for key, value in table.items() if value or key == "sources"}, _unique(
         dropped
     )
+
+
+def _in_all(lists: Iterable[Sequence[str]]) -> list[str]:
+    first, *others = [*lists] or [[]]
+    return [word for word in first if all(word in other for other in others)]
+
+
+def _common_start(lists: Sequence[Sequence[str]]) -> list[str]:
+    columns = zip(*lists, strict=False)
+    return [words[0] for words in itertools.takewhile(lambda words: len({*words}) == 1, columns)]
+
+
+def _take_shared(lists: Sequence[list[str]]) -> list[str]:
+    """Move out what all the lists have. Only macros may change places, as the others override."""
+    macros = [word for word in _in_all(lists) if word.startswith(("-D", "-U"))]
+    ordered = [[word for word in own if not word.startswith(("-D", "-U"))] for own in lists]
+    shared = [*_common_start(ordered), *macros]
+    for own in lists:
+        own[:] = [word for word in own if word not in shared]
+    return shared
+
+
+def _entries(args: Mapping[Compile, Sequence[str]]) -> list[Any]:
+    """A source that was compiled in several ways needs a table for each."""
+    unique = dict.fromkeys((compiled.source, tuple(own)) for compiled, own in args.items())
+    counts = collections.Counter(path for path, _ in unique)
+    return [
+        {"path": path, "args": list(own)} if own or counts[path] > 1 else path
+        for path, own in unique
+    ]
 
 
 def _unique(*lists: Iterable[str]) -> list[str]:

@@ -20,7 +20,11 @@ _EXTENSION_KEYS = (
     "name",
     "sources",
     "include_dirs",
+    "undef_macros",
     "libraries",
+    "library_dirs",
+    "runtime_library_dirs",
+    "extra_objects",
     "extra_compile_args",
     "extra_link_args",
     "language",
@@ -59,8 +63,16 @@ def updated_pyproject(
     return text.lstrip("\n").replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
 
 
+def _inline(keys: Mapping[str, Any]) -> Any:
+    table = tomlkit.inline_table()
+    table.update(keys)
+    return table
+
+
 def _value(value: Any) -> Any:
-    item = tomlkit.item(value)
+    item: Any = tomlkit.array() if isinstance(value, list) else tomlkit.item(value)
+    for element in value if isinstance(value, list) else ():
+        item.append(_inline(element) if isinstance(element, dict) else element)
     return item.multiline(True) if isinstance(value, list) and len(item.as_string()) > 80 else item
 
 
@@ -185,9 +197,7 @@ def _ordinary_extensions(
             and not extension["define_macros"]
             and isinstance(extension["extra_compile_args"], list)
         ):
-            inline = tomlkit.inline_table()
-            inline.update(keys)
-            yield inline
+            yield keys
         else:
             notes.append(
                 f"setup.py's {extension['name']} is no TensorFlow op, and is no longer built"

@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Sequence
 
 from .._config.spec import language_of
-from .._util.files import read_or_empty
 from .copy import Copy
 from .model import Command, Reading
 
@@ -23,7 +22,7 @@ def read_scripts(copy: Copy, files: Sequence[str]) -> Reading:
         # A script may be meant for its own folder, or for one above it.
         runs = []
         for cwd in _folders_up_from(posixpath.dirname(script)):
-            copy.remove_outputs()
+            copy.reset()
             runs.append(copy.run(["bash", f"./{posixpath.relpath(script, cwd)}"], cwd, script))
             if _finds_sources(copy, runs[-1][1]):
                 del runs[:-1]
@@ -49,7 +48,7 @@ def _is_build_script(copy: Copy, name: str) -> bool:
     suffix = posixpath.splitext(name)[1].lower()
     if suffix not in (".sh", ".bash", "") or _MAKEFILE.fullmatch(posixpath.basename(name)):
         return False
-    text = read_or_empty(copy.root / name)
+    text = copy.read(name)
     return bool((suffix or re.match(rb"#!.*\b(ba|da|z)?sh\b", text)) and _BUILDS.search(text))
 
 
@@ -57,7 +56,7 @@ def read_makefiles(copy: Copy, files: Sequence[str]) -> Reading:
     reading = Reading()
     for makefile in files:
         folder, name = posixpath.split(makefile)
-        text = read_or_empty(copy.root / makefile) if _MAKEFILE.fullmatch(name) else b""
+        text = copy.read(makefile) if _MAKEFILE.fullmatch(name) else b""
         if (
             not re.search(rb"\.so\b|-shared|\$[({]MAKE|include ", text)
             or b"CMAKE generated" in text
@@ -66,7 +65,7 @@ def read_makefiles(copy: Copy, files: Sequence[str]) -> Reading:
         if shutil.which("make") is None:
             reading.notes.append(f"{makefile} was not read, because make is not installed")
             continue
-        copy.remove_outputs()
+        copy.reset()
         make = [
             "make",
             "--ignore-errors",

@@ -23,11 +23,10 @@ class SetupReading(Reading):
 def read_setup_py(copy: Copy, files: Sequence[str]) -> SetupReading:
     reading, result_file = SetupReading(), copy.absent / "setup.json"
     for name in (name for name in files if posixpath.basename(name) == "setup.py"):
-        cwd, text = posixpath.dirname(name) or ".", read_or_empty(copy.root / name)
+        cwd, text = posixpath.dirname(name) or ".", copy.read(name)
         if b"tf_build_ext" in text or b"setup(" not in text.replace(b" ", b""):
             continue
-        copy.remove_outputs()
-        result_file.write_bytes(b"")
+        copy.reset()
         script = [sys.executable, "-I", str(Path(__file__).with_name("run_setup.py"))]
         result, commands = copy.run([*script, str(result_file)], cwd, name)
         found = json.loads(read_or_empty(result_file).replace(bytes(copy.root / cwd), b".") or "{}")

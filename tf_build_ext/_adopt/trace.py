@@ -38,6 +38,7 @@ class Tracer:
         self._compiled: dict[str, list[Compile]] = {
             path: held for path, held in known if path.endswith(".o")
         }
+        self._members: dict[str, dict[str, list[Compile]]] = {}  # of each archive
         self._copied_from: dict[str, str] = {}
         self.libraries: list[Library] = []
 
@@ -49,10 +50,9 @@ class Tracer:
             self._compile_or_link(command, is_nvcc="nvcc" in name)
         elif re.fullmatch(r"(.*-)?ar", name):
             for archive in [path for path in paths if path.endswith(".a")][:1]:
-                members = (self._compiled.get(path, ()) for path in paths if path != archive)
-                self._compiled.setdefault(archive, []).extend(
-                    c for member in members for c in member
-                )
+                members = self._members.setdefault(archive, {})
+                members |= {path: self._compiled.get(path, []) for path in paths if path != archive}
+                self._compiled[archive] = [c for member in members.values() for c in member]
         elif name in ("cp", "mv", "ln", "install") and len(paths) > 1:
             self._copy(paths[:-1], paths[-1], command if name == "ln" else None)
 
@@ -77,13 +77,15 @@ class Tracer:
             iter(option_values([w for w in joined if not w.startswith("-odir")], "-o")), None
         )
         is_cuda = {"-xcu", "-x=cu", "--x=cu", "-xcuda"}.intersection(joined)
-        compiles, notes = list[Compile](), list[str]()
+        compiles, notes, libraries = list[Compile](), list[str](), list[str]()
         for path in (_path(cwd, word) for word in operands):
             if language_of(path) or path.endswith(".proto"):
                 for_gpu = (
                     bool(is_cuda) or path.endswith(".cu") or (is_nvcc and path.endswith(".cu.cc"))
                 )
                 compiles.append(Compile(self._original(path), for_gpu, tuple(flags), cwd))
+            elif path in self._compiled and (path.endswith(".a") or LIBRARY_NAME.search(path)):
+                libraries.append(path)
             elif path in self._compiled:
                 compiles += self._compiled[path]
             elif path.endswith((".o", ".a")) and not path.startswith("/"):
@@ -99,6 +101,8 @@ class Tracer:
                     )
                 outcome = f"{beside[0]} is taken for it" if len(beside) == 1 else "it is left out"
                 notes.append(f"nothing builds {path}, so {outcome}")
+        for path in libraries:
+            _add_library(compiles, self._compiled[path])
         if {"-E", "-M", "-MM", "-ptx", "--ptx", "-cubin"}.intersection(flags):
             return
         if {"-c", "--compile", "-dc", "--device-c"}.intersection(flags) and not output:
@@ -131,10 +135,9 @@ class Tracer:
             own = [
                 held for path, held in self._compiled.items() if posixpath.basename(path) in names
             ]
-            compiles += own[-1] if own else []
+            _add_library(compiles, own[-1] if own else [])
             kept += [] if own else [flag]
-        unique = {(compiled.source, compiled.is_cuda): compiled for compiled in compiles}
-        self._compiled[output] = list(unique.values())
+        self._compiled[output] = list(dict.fromkeys(compiles))
         self.libraries.append(
             Library(command.origin, [output], self._compiled[output], kept, notes)
         )
@@ -167,6 +170,12 @@ def trace(commands: Iterable[Command], files: Collection[str]) -> list[Library]:
     return second.libraries
 
 
+def _add_library(compiles: list[Compile], held: Sequence[Compile]) -> None:
+    """A linker takes nothing from a library that it has already, however that was compiled."""
+    known = {(compiled.source, compiled.is_cuda) for compiled in compiles}
+    compiles += (compiled for compiled in held if (compiled.source, compiled.is_cuda) not in known)
+
+
 def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
     """Return a compiler's flags, with their values, and its operands."""
     flags, operands, rest = list[str](), list[str](), list(words)
@@ -180,7 +189,7 @@ def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
         if word in _WITH_VALUE:
             flags += [word, rest.pop(0) if rest else ""]
         else:
-            (flags if word.startswith("-") else operands).append(word)
+            (flags if word.startswith(("-", "@")) else operands).append(word)
     return flags, operands
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from .._adopt.bazel import read_bazel
 from .._adopt.choose import Adopted, choose
 from .._adopt.cmake import read_cmake
-from .._adopt.copy import TIME_LIMIT, repository_files, temporary_copy
+from .._adopt.copy import TIME_LIMIT, temporary_copy
+from .._adopt.files import repository_files
 from .._adopt.load_calls import find_load_calls
 from .._adopt.pyproject import updated_pyproject
 from .._adopt.scripts import read_makefiles, read_scripts
@@ -23,11 +24,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "It runs the repository's shell scripts, Makefiles, CMake and BUILD files and setup.py, "
         f"each in a temporary copy and for at most {TIME_LIMIT} s, and records their compilers "
-        "instead of running them. That is no sandbox, so use it only on code that you would build. "
+        "instead of running them. They can write only in that copy, and have no network. "
         "It changes no file but pyproject.toml."
     )
     parser.add_argument("folder", nargs="?", default=".", type=Path, metavar="FOLDER")
     parser.add_argument("--dry-run", action="store_true", help="only print")
+    parser.add_argument(
+        "--no-sandbox",
+        action="store_true",
+        help="run the repository's scripts unconfined, so that they can change any of your files",
+    )
 
 
 def run(arguments: argparse.Namespace, session: Session) -> None:
@@ -35,14 +41,14 @@ def run(arguments: argparse.Namespace, session: Session) -> None:
     if not root.is_dir():
         raise BuildError(f"There is no folder {arguments.folder}.", "Name a repository's clone.")
     files = repository_files(root)
-    with temporary_copy(root, files) as copy:
+    with temporary_copy(root, files, not arguments.no_sandbox) as copy:
         readings = [
             read(copy, files) for read in (read_makefiles, read_scripts, read_cmake, read_bazel)
         ]
         readings.append(setup := read_setup_py(copy, files))
     libraries = trace((command for reading in readings for command in reading.commands), set(files))
     adopted, left_out = choose(libraries, list(find_load_calls(root, files)), root, files)
-    notes = [*(note for reading in readings for note in reading.notes), *left_out]
+    notes = [*(note for reading in readings for note in reading.notes), *copy.notes, *left_out]
     url, path = plugin_url(), root / "pyproject.toml"
     text = updated_pyproject(
         root, adopted, setup, f"tf-build-ext @ {url}" if url else "tf-build-ext", notes
@@ -68,7 +74,7 @@ def run(arguments: argparse.Namespace, session: Session) -> None:
 
 def _print(extension: Adopted) -> None:
     rows = [
-        ("sources", [*extension.table["sources"], *extension.table.get("cuda-sources", ())]),
+        ("sources", list(dict.fromkeys(c.source for c in extension.library.compiles))),
         ("loaded at", extension.loaded_at or ["no call of load_op_library that was understood"]),
         ("dropped", extension.dropped),
         *(("note", [note]) for note in dict.fromkeys(extension.library.notes)),
