@@ -42,7 +42,8 @@ def link_flags(name: str) -> list[str]:
 
 def build(name: str, sources: list[Path], on_gpu: bool, output: Path) -> None:
     linking = [*link_flags(name), *(["-shared"] if output.suffix else [])]
-    architecture = f"-arch={'native' if on_gpu else 'sm_80'}"
+    default = "native" if on_gpu else "sm_80"
+    architecture = f"-arch={os.environ.get('CUDA_ARCH', default)}"
     flags = ["-std=c++17", "-O2", architecture, "--expt-relaxed-constexpr", "-DGOOGLE_CUDA=1"]
     flags += ["-Xcompiler=-fPIC,-fopenmp-simd", "-DTFOP_SEPARATE_RUNTIME"]
     flags += [f"-I{HERE.parent / name / 'csrc'}", f"-I{HERE.parents[1] / 'tf_build_ext/include'}"]

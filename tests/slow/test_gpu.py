@@ -98,5 +98,5 @@ def test_eigen_built_with_cuda_13_reads_the_properties_of_cuda_12(tmp_path, vers
 
 def test_the_check_for_hardware_of_the_classic_example():
     """Those of the others need JAX's CUDA backend."""
-    env = {**with_gpus(), "PYTHON": sys.executable}
+    env = {**with_gpus(), "PYTHON": sys.executable, "CUDA_ARCH": "sm_80"}
     assert " ok, 0 wrong" in run(EXAMPLES / "cuda_check/run.sh", "zero_out", env=env)

@@ -22,10 +22,12 @@ inline void RequireOnGpu(uint64_t address, Stream* stream, const char* what) {
 // As in NVIDIA's driver, only a copy that involves no pageable memory may finish later.
 inline void Copy(uint64_t to, uint64_t from, size_t bytes, cudaMemcpyKind kind, Stream* stream) {
   if (bytes == 0) return;
-  // The kind's two bits say whether the source and the target are a GPU's.
-  const int actual =
-      (memory.DeviceOf(from) != Memory::kHost) << 1 | (memory.DeviceOf(to) != Memory::kHost);
-  if (kind != cudaMemcpyDefault && kind != actual) Fail("a copy does not go the way that it says");
+  // The kind's two bits say whether the source and the target are a GPU's. Pinned memory is either.
+  for (const auto& [address, bit] : {std::pair(from, 2), std::pair(to, 1)}) {
+    const bool fits =
+        kind & bit ? !memory.IsPageable(address) : memory.DeviceOf(address) == Memory::kHost;
+    if (kind != cudaMemcpyDefault && !fits) Fail("a copy does not go the way that it says");
+  }
   char* const target = memory.Bytes(to);
   const char* const source = memory.Bytes(from);
   Streams& streams = TheStreams();
