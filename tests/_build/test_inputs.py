@@ -169,9 +169,10 @@ def test_a_linker_without_dependency_files(project, tmp_path):
     )
     env = {"CXX": script(tmp_path / "cxx", f'{refuse}\nexec g++ "$@"')}
     project.write("op.c", "const char* Some(void); const char* Use(void) { return Some(); }")
+    project.write("lib/libscript.so", "INPUT(-lsome)")
     for number in (1, 2):
         make_archive(project, number)
-        assert value(project, env=env, extra_link_args=["-Wl,-Llib,-lsome"]) == number
+        assert value(project, env=env, extra_link_args=["-Wl,-Llib,-lscript"]) == number
 
 
 PLACES = st.sampled_from(

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -23,6 +24,8 @@ from .elf_symbols import find_other_manglings, protect_data_symbols
 from .precompiled import Precompiler, RunCommand
 
 _HOST_ONLY_LAUNCHERS = ("distcc", "icecc", "pump")
+# A line of ld's --trace names a file, a library with its file, or an archive with its member.
+_TRACED = re.compile(r"-l\S+ \((.+)\)|\((.+)\).+|(.*)")
 
 
 class Executor:
@@ -126,7 +129,7 @@ def _link_elf(step: LinkStep, depfile: Path, run: RunCommand, settings: Settings
     depfile.unlink(missing_ok=True)
     result = run((*step.command, "-Xlinker", f"--dependency-file={depfile}"))
     if not result.ok and "--dependency-file" in result.output:  # it came with binutils 2.35
-        result = run(step.command)
+        result = _extract_trace(run((*step.command, "-Xlinker", "--trace")), depfile, settings.root)
     if not result.ok:
         return result
     listed = os.fsdecode(read_or_empty(depfile))
@@ -144,6 +147,19 @@ def _link_elf(step: LinkStep, depfile: Path, run: RunCommand, settings: Settings
             f"Install a later one: {pip_install_command('patchelf>=0.18')}",
         )
     return result
+
+
+def _extract_trace(result: Result, depfile: Path, root: Path) -> Result:
+    """Move the files that an older ld has listed from its output to a depfile."""
+    rules, rest = [], []
+    for line in result.output.splitlines():
+        match = _TRACED.fullmatch(line)
+        if match and os.path.isfile(root / (name := "".join(match.groups("")))):
+            rules.append(f"{name}:\n")
+        elif ": mode " not in line:
+            rest.append(line)
+    depfile.write_bytes(os.fsencode("".join(rules)))
+    return dataclasses.replace(result, output="\n".join(rest))
 
 
 def _extract_headers(result: Result, prefix: str, depfile: Path) -> Result:
