@@ -60,8 +60,8 @@ sys.modules["ops"].__path__ = [os.path.abspath("ops")]
 import ops._loader
 warnings.simplefilter("error")
 start = time.perf_counter()
-from ops._rebuild import rebuild_if_stale
-rebuild_if_stale("ops", "ops/__init__.py", is_loaded=False)
+from ops._rebuild import rebuild_package
+rebuild_package("ops", "ops/__init__.py")
 print(time.perf_counter() - start)
 """
 RECIPE = f"""\

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from support.old_projects import repository
+from support.projects import quick_op
 from support.shell import run
 
 pytestmark = pytest.mark.compiler
@@ -87,6 +88,29 @@ def test_a_script_and_pytest(project, tmp_path):
         "-m", "pytest", "test_old.py", cwd=old.root, env={"PYTHONPATH": "env/site-packages"}
     )
     assert " 7 passed" in output
+
+
+def test_a_stale_library_is_rebuilt_first(project, tmp_path):
+    broken = '[[tool.tf-build-ext.extensions]]\nsources = ["broken.cc"]\noutput = "broken.so"'
+    project.table(f'sources = ["op.cc"]\noutput = "op.so"\n{broken}')
+    project.write("broken.cc", "typo")
+    project.write("op.cc", quick_op(value="VALUE"))
+    project.build(env={"CXXFLAGS": "-DVALUE=1 -DOTHER=2"}, fails=True)
+    first = (project.root / "op.so").read_bytes()
+    project.write("nothing.py", "")
+    assert v1("nothing.py", cwd=project.root) == ""
+    project.write("op.cc", quick_op(value="OTHER"))
+    assert "rebuilding op.so, because op.cc has changed" in v1("nothing.py", cwd=project.root)
+    assert project.answer("op.so") == 2
+
+    (project.root / "op.so").write_bytes(first)
+    load = f"tf.load_op_library({str(project.root / 'op.so')!r})"
+    train = project.write(
+        "train.py", f"import tensorflow as tf; print(tf.Session().run({load}.answer()))"
+    )
+    assert v1(train, cwd=tmp_path).endswith("2\n")
+    project.write("op.cc", "mistake")
+    assert "error: op.so could not be rebuilt" in v1("nothing.py", cwd=project.root, fails=True)
 
 
 def test_mistakes(tmp_path):

@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 from ._config.architectures import Architecture
 from ._config.portable import OLDEST_TENSORFLOW
 from ._config.spec import Source, Spec
-from ._util.record import FileState
+from ._runtime._file_state import FileState
 from ._util.step import Step
 
 PACKAGE = Path(__file__).parent
@@ -296,7 +296,7 @@ class BuiltLibrary:
     uses_python: bool
     registrations: Registrations
     run_paths: Sequence[str]
-    dependencies: Sequence[object]  # the state of the libraries that its run paths lead to
+    dependencies: Sequence[FileState]  # the libraries that its run paths lead to
     inputs: Sequence[FileState] | None = None  # None if one changed while it was built
 
     @property

@@ -3,8 +3,11 @@
 import os
 import runpy
 import sys
+from pathlib import Path
 
+from ._util.errors import BuildError
 from ._v1.imports import install
+from ._v1.libraries import rebuild_declared
 
 __all__: list[str] = []
 _USAGE = """\
@@ -14,15 +17,23 @@ usage: python -m tf_build_ext.v1 SCRIPT [ARGUMENT ...]
 In the project's own modules, `tensorflow` means tensorflow.compat.v1, with v2 behaviour off."""
 
 
+def _prepare() -> None:
+    try:
+        rebuild_declared(Path.cwd())
+    except (BuildError, ImportError) as error:
+        raise SystemExit(f"error: {error}") from None
+    install(os.getcwd())
+
+
 def _main(arguments: list[str]) -> None:
     if arguments[:1] in (["-h"], ["--help"]):
         print(_USAGE)
     elif arguments[:1] == ["-m"] and arguments[1:]:
-        install(os.getcwd())
+        _prepare()
         sys.argv = arguments[1:]
         runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
     elif arguments and os.path.exists(arguments[0]):
-        install(os.getcwd())
+        _prepare()
         sys.argv, sys.path[0] = arguments, os.path.dirname(os.path.realpath(arguments[0]))
         runpy.run_path(os.path.abspath(arguments[0]), run_name="__main__")
     else:

@@ -10,7 +10,8 @@ from tf_build_ext._compat import additions as shims
 from tf_build_ext._compat.overlay import plan_overlay
 from tf_build_ext._config.options import parse_spec
 from tf_build_ext._model import CudaLibrary, Target
-from tf_build_ext._util.files import signature, write_files
+from tf_build_ext._runtime._file_state import state_of
+from tf_build_ext._util.files import write_files
 
 STATUS = "absl/status/status.h"
 ERRORS = "tensorflow/core/platform/errors.h"
@@ -112,9 +113,9 @@ def test_bazels_paths_lead_to_the_toolkit(make, tmp_path):
 
 def test_the_folder_is_reused_mended_and_named_after_its_content(make):
     first, _ = make({ERRORS: guarded("")})
-    written, text = signature(first / ERRORS), contents(first)
+    written, text = state_of(first / ERRORS), contents(first)
     assert make({})[0] == first
-    assert signature(first / ERRORS) == written
+    assert state_of(first / ERRORS) == written
     (first / ERRORS).write_bytes(b"\0")
     assert contents(make({})[0]) == text
     assert make({ERRORS: guarded("int upgraded;")})[0] != first

@@ -127,22 +127,82 @@ def test_when_it_is_off_the_warning_has_a_command_that_works(built):
     assert built.python(setting("TF_BUILD_EXT_REBUILD", 1) + IMPORT).endswith("answer 3\n")
 
 
-def test_a_reload_says_to_restart(built):
-    output = built.python("""
-        import importlib, pathlib
+def test_a_second_import_of_other_code_says_to_restart(built):
+    built.python("""
+        import importlib, pathlib, subprocess, sys, pytest
         from demo import _ops
+        assert importlib.reload(_ops).answer() == 1
         pathlib.Path("second/value.h").write_text("#define VALUE 2")
-        importlib.reload(_ops)
+        with pytest.raises(ImportError, match="value.h has changed.*restart Python"):
+            importlib.reload(_ops)
+        subprocess.run([sys.executable, "-m", "tf_build_ext", "build"], check=True)
+        del sys.modules["demo._ops"]
+        with pytest.raises(ImportError, match="has been rebuilt.*restart Python"):
+            importlib.import_module("demo._ops")
     """)
-    assert "restart Python" in output
+
+
+def test_a_source_that_is_added_during_the_rebuild_is_built_too(built, tmp_path):
+    other, added = built.write("other.txt", quick_op("Other")), built.root / "csrc/new/b.cc"
+    launcher = script(tmp_path / "launch", f'mkdir -p {added.parent}; cp -n {other} {added}; "$@"')
+    built.write("second/value.h", "#define VALUE 2\n")
+    output = built.python(setting("TF_BUILD_EXT_LAUNCHER", launcher) + IMPORT + "; _ops.other()")
+    assert output.endswith(rebuilt("csrc/new/b.cc is new", 2))
+
+
+def test_a_copy_follows_the_absolute_paths_of_its_own_setup_py(tmp_path):
+    project = Project.new(tmp_path / "first/project")
+    project.write("op.cc", quick_op(value="VALUE", before=VALUE))
+    project.write("../common/value.h", "#define VALUE 1\n")
+    common = "Path(__file__).resolve().parent.parent / 'common'"
+    extension = f"TFExtension('demo._ops', ['op.cc'], include_dirs=[{common}])"
+    project.setup(f"[{extension}]", before="from pathlib import Path")
+    project.build()
+    copy = Project(shutil.copytree(tmp_path / "first", tmp_path / "second") / "project")
+    header = copy.write("../common/value.h", "#define VALUE 2\n")
+    assert copy.python(IMPORT) == rebuilt(f"its project was built in {project.root}", 2)
+    assert project.python(IMPORT) == "answer 1\n"
+    header.unlink()
+    assert "could not be rebuilt" in copy.python(IMPORT, fails=True)
+
+
+READING_SETUP = """
+    import os, pathlib, sys
+    sys.path.insert(0, "..")
+    from shared import D
+    A = pathlib.Path("settings", "a" + ".txt").read_text()
+    B = os.environ.get("WITH_B", "0")
+    os.environ.get("TOKEN"), os.environ["PATH"]
+    macros = [("VALUE", int(A) + int(B) + D)]
+    sources = ["op.cc", *pathlib.Path("more").rglob("*.cc")]
+"""
+
+
+def test_what_setup_py_reads_is_watched(project):
+    project.write("op.cc", quick_op(value="VALUE"))
+    project.write("settings/a.txt", "1")
+    shared = project.write("../shared.py", "D = 0").resolve()
+    project.setup("[TFExtension('demo._ops', sources, define_macros=macros)]", before=READING_SETUP)
+    project.build(env={"WITH_B": 10, "TOKEN": "a long secret"})
+    assert "secret" not in (project.root / "demo/_ops/inputs.json").read_text()
+    assert project.python(setting("PATH", "/elsewhere") + IMPORT) == "answer 11\n"
+    project.write("settings/a.txt", "2")
+    assert "a value for TOKEN, which has to be set again" in project.python(IMPORT, fails=True)
+    code = setting("TOKEN", "a long secret") + IMPORT
+    assert project.python(code) == rebuilt("settings/a.txt has changed", 12)
+    project.write("more/deep/other.cc", quick_op("Other"))
+    assert project.python(f"{code}; _ops.other()") == rebuilt("more/deep/other.cc is new", 12)
+    shared.write_text("D = 1000")
+    assert re.fullmatch(rebuilt(".*shared.py has changed", 1012), project.python(code))
+    assert project.python(setting("WITH_B", 20) + code) == rebuilt("WITH_B has changed", 1022)
 
 
 @pytest.mark.pip
-def test_without_the_plugin_the_warning_has_a_command_that_works(built, tmp_path, wheelhouse):
+def test_without_the_plugin_the_error_has_a_command_that_works(built, tmp_path, wheelhouse):
     venv = Venv(tmp_path / "venv")
     venv.install(wheelhouse, "-e", built.root)
     built.write("second/value.h", "#define VALUE 2\n")
-    output = venv.run(IMPORT)
+    output = venv.run(IMPORT, fails=True)
     assert "if tf-build-ext were installed in this environment" in output
     offline = {"PIP_NO_INDEX": 1, "PIP_FIND_LINKS": wheelhouse}
     run("sh", "-c", re.search(r"To rebuild it:\n(.*)", output)[1], env=offline)
@@ -156,7 +216,7 @@ def test_another_tensorflow(built):
 
 def test_a_wheel_has_none_of_it(built):
     files = contents(built.package())
-    assert [name for name in files if re.search("rebuild|changes|inputs", name)] == []
+    assert [name for name in files if re.search("rebuild|changes|inputs|state", name)] == []
     assert b"rebuild" not in files["demo/_ops/__init__.py"]
 
 

@@ -17,8 +17,9 @@ from pathlib import Path
 from .._diagnose.loading import explain_import
 from .._model import BuildRequest, BuiltExtensions, BuiltLibrary, TensorFlow
 from .._package.install import install_package, main_library
+from .._runtime._file_state import state_of
 from .._toolchain.probes import Probe
-from .._util.files import cached_json, digest, signature
+from .._util.files import cached_json, digest
 from . import load_check
 
 # TensorFlow is started only if the compiles take this long. A shorter build rarely needs it.
@@ -71,7 +72,7 @@ class ImportCheck:
         inputs += [library.registrations["definitions_digest"] for library in libraries]
         if not is_self_contained:
             inputs += [(request.spec.name, request.install_dir) for request in extensions]
-            inputs += [(signature(library.path), library.dependencies) for library in libraries]
+            inputs += [(state_of(library.path), library.dependencies) for library in libraries]
         for fingerprint, tensorflow in tensorflows.items():
             key = digest(fingerprint, inputs)
             cached_json(

@@ -8,10 +8,11 @@ from typing import TypedDict
 from .._diagnose.symbols import cuda_library_of
 from .._model import HostCompiler, Target, TensorFlow
 from .._package.run_paths import own_libraries
+from .._runtime._file_state import state_of
 from .._util.binaries import read_binary
 from .._util.elf import exported
 from .._util.errors import BuildError
-from .._util.files import cached_json, signature
+from .._util.files import cached_json
 from .._util.process import capture
 from .stable_abi import C_API, refuse_unstable, tensorflow_library
 
@@ -35,7 +36,7 @@ def imports_of(library: Path, target: Target) -> Imports:
     host = target.host if target.spec.stable_abi else None
     return cached_json(
         library.with_name("imports.json"),
-        (signature(library), target.tensorflow.fingerprint),
+        (state_of(library), target.tensorflow.fingerprint),
         lambda: read_imports(library, target.tensorflow, linked, host),
     )
 

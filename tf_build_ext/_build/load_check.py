@@ -14,12 +14,13 @@ from .._diagnose.loading import explain_load
 from .._model import BuiltLibrary, LibraryPlan, Registrations, Target, TensorFlow
 from .._package.run_paths import own_libraries
 from .._package.stub import render_stub
+from .._runtime._file_state import FileState, state_of
 from .._runtime._nvidia_packages import library_of
 from .._toolchain.installers import is_temporary
 from .._toolchain.probes import Probe, ProbeResult
 from .._util import log
 from .._util.errors import BuildError
-from .._util.files import cached_json, digest, signature
+from .._util.files import cached_json, digest
 from .._util.process import path_list
 from .imports import imports_of, refuse_unsafe_imports
 from .portable_ops import describe_ops
@@ -86,7 +87,7 @@ class LoadCheck:
         run_paths = ["$ORIGIN"] if target.tensorflow.system == "win32" else imports["run_paths"]
         folders = [_ORIGIN.sub(lambda _: str(install_dir), path) for path in run_paths]
         inherited = _inherited_search_path(target.tensorflow)
-        states = _dependency_signatures(dependencies, [*inherited, *folders])
+        states = _dependency_states(dependencies, [*inherited, *folders])
 
         def registrations_in(tensorflow: TensorFlow) -> Registrations:
             there = dataclasses.replace(target, tensorflow=tensorflow)
@@ -107,7 +108,7 @@ class LoadCheck:
 
             return cached_json(
                 library.with_name(f"loaded-{tensorflow.version}-{tensorflow.absl}.json"),
-                (signature(library), tensorflow.fingerprint, states),
+                (state_of(library), tensorflow.fingerprint, states),
                 load if dependencies or sonames else load_cached_by_content,
             )
 
@@ -178,15 +179,14 @@ def _add_portable_ops(found: dict[str, Any], name: str) -> None:
         found["definitions"][op] |= {"doc": details["doc"], "saved": details["saved"]}
 
 
-def _dependency_signatures(dependencies: Sequence[str], folders: Sequence[str]) -> list[object]:
+def _dependency_states(dependencies: Sequence[str], folders: Sequence[str]) -> list[FileState]:
     """Return what changes when a dependency is replaced, or one that it may need in turn."""
     direct = [Path(folder, name) for name in dependencies for folder in folders]
     found = list(filter(Path.is_file, direct))
     beside = {
         path for folder in {path.parent for path in found} for path in folder.glob("lib*.so*")
     }
-    files = filter(Path.is_file, sorted({*found, *beside}))
-    return [(path, signature(path), path.stat().st_ctime_ns) for path in files]
+    return list(map(state_of, sorted({*found, *beside})))
 
 
 def _environ(tensorflow: TensorFlow, folders: Sequence[str]) -> dict[str, str]:

@@ -5,8 +5,9 @@ import functools
 import glob
 import json
 import os
-import stat
-from collections.abc import Iterable, Mapping, Sequence
+import time
+import zlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from .._config.settings import IMPLICIT, Settings
 from .._config.sources import config_of
 from .._config.spec import SUFFIXES
 from .._model import BuiltLibrary, Target
-from .._runtime._changes import matching_sources
-from .._util.files import MARKER
-from .._util.record import FileState
+from .._runtime._changes import relative
+from .._runtime._file_state import FileState, state_of
+from .._toolchain.installers import is_temporary
+from .._util.files import MARKER, digest
 
 # A rebuild gets these as the build had them, unless the importing process sets them.
 _CHANGE_THE_LIBRARY = (
@@ -28,6 +30,8 @@ _CHANGE_THE_LIBRARY = (
 _CHANGE_ITS_SPEED = (
     *("TF_BUILD_EXT_CACHE_DIR", "TF_BUILD_EXT_LAUNCHER", "TF_BUILD_EXT_PRECOMPILE", "MAX_JOBS"),
 )
+_SYSTEM_FOLDERS = tuple(map(Path, ("/usr", "/usr/lib", "/usr/lib64", "/lib", "/lib64")))
+_LONGEST_SWITCH = len("release")
 
 
 @dataclass(frozen=True)
@@ -36,63 +40,87 @@ class Invocation:
 
     script: str
     options: Sequence[str]  # those of build_ext
-    files: Sequence[FileState]  # pyproject.toml, setup.py and the modules that it imports
+    files: Sequence[FileState]  # pyproject.toml, setup.py and what that reads
+    globs: Mapping[str, Sequence[str]]  # the sources that the declaration has seen
+    environ: Mapping[str, str]  # before setup.py ran
+    named_variables: Collection[str]  # those that setup.py may read
     variables: Mapping[str, str] | None = None  # in a rebuild, those of the build that it repeats
 
 
 def render_inputs(
     libraries: Sequence[BuiltLibrary],
-    package_dir: Path,
-    globs: Iterable[str],
+    folder: Path,
     invocation: Invocation,
     settings: Settings,
     caches: Iterable[Path],
     sanitizer: str | None,
 ) -> bytes:
-    """`sanitizer` is what has to come before `python` for a build with --sanitize."""
-    root, target = settings.root, libraries[0].target
-    relative = functools.partial(_relative, root=root)
-    states = [state for library in libraries for state in _own_inputs(library, caches, root)]
+    """`folder` gets the record. `sanitizer` has to precede `python` for a build with --sanitize."""
+    root, target = str(settings.root), libraries[0].target
+    read = (state for lib in libraries for state in _own_inputs(lib, caches, settings.root))
+    # An installer deletes its build environment, and another machine may lack the system's files.
+    system = _prefixes([*target.host.include_dirs, *_SYSTEM_FOLDERS], settings.root)
+    files: dict[str, object] = {}
+    system_files: dict[str, object] = {}
     absent = collections.defaultdict(set)
-    for state in (*states, *invocation.files):
+    for state in (*read, *invocation.files):
+        name = relative(state.path, root)
         if not state.kind:
-            absent[relative(os.path.dirname(state.path))].add(os.path.basename(state.path))
-    # setup.py may have expanded a glob itself, so the sources' folders are watched too.
-    patterns = {*map(relative, globs)} | {
-        os.path.join(glob.escape(relative(os.path.dirname(source.path))), "*")
-        for source in target.spec.sources
-        if Path(source.path) not in target.generated.files
+            absent[os.path.dirname(name)].add(os.path.basename(name))
+        elif state.is_file:
+            is_system = name.startswith(system) or is_temporary(Path(name))
+            (system_files if is_system else files).setdefault(name, state[1:])
+    globs = {
+        relative(pattern, glob.escape(root)): found for pattern, found in invocation.globs.items()
     }
-    environ = settings.environ
-    given = {
-        name: environ[name]
-        for name in (*_CHANGE_THE_LIBRARY, *_CHANGE_ITS_SPEED)
-        if environ.get(name)
-    }
+    # Where an absolute path would lead in a copy of the project, only running setup.py can tell.
+    declared = repr(target.spec)
+    is_tied = repr(root)[1:-1] in declared or any(map(os.path.isabs, (*files, *globs)))
     record = {
         "marker": MARKER,
-        "root": os.path.relpath(root, package_dir.resolve()),
+        "built_ns": time.time_ns(),
+        "result": digest([(_checksum(lib.path), lib.dependencies) for lib in libraries]),
+        "is_output": bool(target.spec.output),
+        "root": os.path.relpath(root, folder.resolve()),
+        "tied_to": os.path.realpath(root) if is_tied else None,
         "script": invocation.script,
         "options": invocation.options,
-        "config": {key: text for key, text in config_of(environ).items() if key != "keep-going"},
+        "config": {k: text for k, text in config_of(settings.environ).items() if k != "keep-going"},
         "rebuild": settings.rebuild,
         "debug": settings.debug,
         "cuda": settings.cuda,
-        "variables": given if invocation.variables is None else invocation.variables,
-        "watched_variables": {name: given.get(name) for name in _CHANGE_THE_LIBRARY},
+        **_variables(invocation, declared),
         "sanitizer": sanitizer,
         "tensorflow_has_cuda": any(lib.target.tensorflow.cuda_version for lib in libraries),
         "is_complete": all(library.inputs is not None for library in libraries),
-        "files": {
-            relative(state.path): [state.size, state.mtime_ns, state.ctime_ns, state.checksum]
-            for state in (*invocation.files, *states)
-            if stat.S_ISREG(state.kind)
-        },
-        "absent": {folder: sorted(names) for folder, names in sorted(absent.items())},
+        "files": files,
+        "system_files": system_files,
+        "absent": {parent: sorted(names) for parent, names in absent.items()},
         "suffixes": list(SUFFIXES),
-        "globs": {p: matching_sources(str(root), p, list(SUFFIXES)) for p in sorted(patterns)},
+        "globs": globs,
     }
     return json.dumps(record).encode()
+
+
+def _checksum(path: Path) -> int:
+    return state_of(path).with_checksum().checksum
+
+
+def _variables(invocation: Invocation, declared: str) -> dict[str, object]:
+    """setup.py may read a password, so a long value is kept only if the commands show it anyway."""
+    environ = {name: text for name, text in invocation.environ.items() if text}
+    private = {
+        name: zlib.crc32(os.fsencode(text))
+        for name in {*invocation.named_variables} - {*_CHANGE_THE_LIBRARY, *_CHANGE_ITS_SPEED}
+        if len(text := environ.get(name, "")) > _LONGEST_SWITCH and text not in declared
+    }
+    names = sorted({*_CHANGE_THE_LIBRARY, *invocation.named_variables} - private.keys())
+    given = {name: environ[name] for name in (*names, *_CHANGE_ITS_SPEED) if name in environ}
+    return {
+        "variables": given if invocation.variables is None else invocation.variables,
+        "watched_variables": {name: given.get(name) for name in names},
+        "private_variables": private,
+    }
 
 
 def _own_inputs(library: BuiltLibrary, caches: Iterable[Path], root: Path) -> list[FileState]:
@@ -100,13 +128,12 @@ def _own_inputs(library: BuiltLibrary, caches: Iterable[Path], root: Path) -> li
     target = library.target
     in_cache = _prefixes(caches, root)
     ignored = (*in_cache, *_prefixes(_toolchain_folders(target), root))
-    system = _prefixes([*target.host.include_dirs, Path("/usr"), Path("/lib")], root)
     kept = []
     for state in library.inputs or ():
         path = state.path
         if path.startswith(in_cache):  # nvcc reaches some project files through links there
             path = os.path.realpath(path) if state.kind else _with_real_folder(path)
-        if not path.startswith(ignored) and (state.kind or not path.startswith(system)):
+        if not path.startswith(ignored):
             kept.append(state._replace(path=path))
     return kept
 
@@ -133,8 +160,3 @@ _real_folder = functools.lru_cache(maxsize=256)(os.path.realpath)
 
 def _with_real_folder(path: str) -> str:
     return os.path.join(_real_folder(os.path.dirname(path)), os.path.basename(path))
-
-
-def _relative(path: str, root: Path) -> str:
-    """With relative paths, a copy of the project watches its own files."""
-    return f"{path}{os.sep}".removeprefix(f"{root}{os.sep}").removesuffix(os.sep) or os.curdir

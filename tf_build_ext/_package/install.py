@@ -17,7 +17,9 @@ from .._util.files import LIBRARY_SUFFIX, MARKER, is_generated, leftovers, remov
 from .manifest import render_manifest
 
 RUNTIME = Path(_runtime.__file__).parent
-_IN_PLACE_MODULES = {name: RUNTIME / name for name in ("_changes.py", "_rebuild.py")}
+_IN_PLACE_MODULES = {
+    name: RUNTIME / name for name in ("_changes.py", "_file_state.py", "_rebuild.py")
+}
 # Each module of a generated package, and the file that it is a copy of.
 RUNTIME_MODULES = {
     **{p.name: p for p in sorted(RUNTIME.glob("_[a-z]*.py")) if p.name not in _IN_PLACE_MODULES},
@@ -27,9 +29,9 @@ PACKAGE_FILES = (*RUNTIME_MODULES, "__init__.pyi", "manifest.json")
 IN_PLACE_FILES = (*_IN_PLACE_MODULES, "inputs.json")
 _LOADER_IMPORT = b"from ._loader import"
 _REBUILD_FIRST = b"""\
-from ._rebuild import rebuild_if_stale as _rebuild_if_stale
+from ._rebuild import rebuild_package as _rebuild_package
 
-_rebuild_if_stale(__name__, __file__, is_loaded="library_path" in globals())
+_rebuild_package(__name__, __file__)
 
 """
 

@@ -10,57 +10,53 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ._absl import absl_mismatch
+from ._file_state import FileState, state_of
 from ._manifest import fits
 
 
-def changes(inputs: Any, manifest: Any, root: str) -> Iterator[str]:
-    """Yield each reason why the library is stale."""
+def changed_inputs(inputs: Any, root: str) -> Iterator[str]:
+    """Yield each way in which the project differs from its inputs.json."""
     if not inputs["is_complete"]:
         yield "a file changed while it was built"
-    yield from _changed_files(inputs, root)
-    for name, built_with in inputs["watched_variables"].items():
-        if (os.environ.get(name) or inputs["variables"].get(name)) != built_with:
-            yield f"{name} has changed"
-    yield from _changed_tensorflow(inputs, manifest)
-
-
-def _changed_files(inputs: Any, root: str) -> Iterator[str]:
-    for name, (size, *dates, checksum) in inputs["files"].items():
-        path = os.path.join(root, name)
-        try:
-            status = os.stat(path)
-            is_touched = [status.st_mtime_ns, status.st_ctime_ns] != dates
-            if status.st_size != size or (is_touched and _checksum(path) != checksum):
+    if inputs["tied_to"] not in (None, os.path.realpath(root)):
+        yield f"its project was built in {inputs['tied_to']}"
+    for group in ("files", "system_files"):
+        for name, state in inputs[group].items():
+            now = state_of(os.path.join(root, name))
+            if now.kind and not FileState(name, *state).matches(now):
                 yield f"{name} has changed"
-        except OSError:
             # A container may run what another one built, and lack the compiler's headers.
-            if not os.path.isabs(name):
+            elif not now.kind and group == "files":
                 yield f"{name} is gone"
     # A header at one of these paths would hide one that the compiler read.
     for folder, names in inputs["absent"].items():
-        if os.path.isdir(os.path.join(root, folder)):
-            for name in set(names).intersection(os.listdir(os.path.join(root, folder))):
-                if os.path.exists(os.path.join(root, folder, name)):  # not a dangling link
+        if os.path.isdir(path := os.path.join(root, folder, "")):
+            for name in names:
+                if os.access(path + name, os.F_OK):  # several times faster than os.path.exists
                     yield f"{os.path.normpath(os.path.join(folder, name))} is new"
     for pattern, before in inputs["globs"].items():
         for name in set(matching_sources(root, pattern, inputs["suffixes"])).difference(before):
             yield f"{name} is new"
+    for name, built_with in inputs["watched_variables"].items():
+        if (os.environ.get(name) or inputs["variables"].get(name)) != built_with:
+            yield f"{name} has changed"
+    for name, checksum in inputs["private_variables"].items():
+        if os.environ.get(name) and zlib.crc32(os.fsencode(os.environ[name])) != checksum:
+            yield f"{name} has changed"
 
 
 def matching_sources(root: str, pattern: str, suffixes: Sequence[str]) -> list[str]:
     paths = glob.glob(os.path.join(glob.escape(root), pattern), recursive=True)
-    sources = (os.path.normpath(path) for path in paths if path.lower().endswith(tuple(suffixes)))
-    return sorted(
-        sources if os.path.isabs(pattern) else (os.path.relpath(s, root) for s in sources)
-    )
+    sources = (path for path in paths if path.lower().endswith(tuple(suffixes)))
+    return sorted(relative(path, root) for path in sources)
 
 
-def _checksum(path: str) -> int:
-    with open(path, "rb") as file:
-        return zlib.crc32(file.read())
+def relative(path: str, root: str) -> str:
+    """With relative paths, a copy of the project watches its own files."""
+    return f"{path}{os.sep}".removeprefix(f"{root}{os.sep}").removesuffix(os.sep) or os.curdir
 
 
-def _changed_tensorflow(inputs: Any, manifest: Any) -> Iterator[str]:
+def changed_tensorflow(inputs: Any, manifest: Any) -> Iterator[str]:
     try:
         import tensorflow as tf
 

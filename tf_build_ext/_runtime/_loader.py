@@ -122,7 +122,7 @@ def _refuse_taken_ops(name: str, ops: Sequence[str], path: str) -> None:
     import tensorflow as tf
 
     taken = list(filter(functools.partial(is_registered, tf.Graph()), ops))
-    if not taken or _is_loaded(path):
+    if not taken or is_loaded(path):
         return
     # This uses vars(), because getattr would make lazy modules import themselves.
     owners = (
@@ -147,7 +147,7 @@ def is_registered(graph: Any, op: str) -> bool:
         return False
 
 
-def _is_loaded(path: str) -> bool:
+def is_loaded(path: str) -> bool:
     if sys.platform == "win32":
         return bool(ctypes.windll.kernel32.GetModuleHandleW(path))
     try:

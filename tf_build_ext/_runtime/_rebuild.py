@@ -1,4 +1,4 @@
-"""Rebuild a stale build in place before its import goes on. Wheels do not have this module."""
+"""Rebuild a stale build in place before it is loaded. Wheels do not have this module."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ import sys
 import warnings
 from typing import Any
 
-from ._changes import changes
+from ._changes import changed_inputs, changed_tensorflow
+from ._loader import is_loaded
 from ._manifest import read_manifest
 from ._remedies import repeat_command
 
@@ -20,94 +21,119 @@ REPEAT_VARIABLE = "_TF_BUILD_EXT_REPEAT"
 _ATTEMPTS = 3  # A file may be saved again while it is compiled.
 
 
-class _Build:
-    """The state of a generated package, as its files give it now."""
+class Build:
+    """A generated package or an `output` library, as its record gives it now."""
 
-    def __init__(self, name: str, folder: str) -> None:
-        self.name, self.folder = name, folder
-        with open(os.path.join(folder, "inputs.json"), encoding="utf-8") as file:
+    def __init__(self, name: str, record: str) -> None:
+        self.name, self.record, self.folder = name, record, os.path.dirname(record)
+        with open(record, encoding="utf-8") as file:
             self.inputs: Any = json.load(file)
-        self.root = os.path.normpath(os.path.join(folder, self.inputs["root"]))
+        self.root = os.path.normpath(os.path.join(self.folder, self.inputs["root"]))
 
     def change(self) -> str | None:
-        return next(changes(self.inputs, read_manifest(self.name, self.folder), self.root), None)
+        # A package that was copied out of its project is as good as one from a wheel.
+        names = self.inputs["files"].keys() & {"pyproject.toml", self.inputs["script"]}
+        if not any(os.path.isfile(os.path.join(self.root, name)) for name in names):
+            return None
+        change = next(changed_inputs(self.inputs, self.root), None)
+        if change or self.inputs["is_output"]:
+            return change
+        return next(changed_tensorflow(self.inputs, read_manifest(self.name, self.folder)), None)
 
-    def is_in_project(self) -> bool:
-        """A package that was copied out of its project is as good as one from a wheel."""
-        names = ("pyproject.toml", self.inputs["script"])
-        declared = [name for name in names if name in self.inputs["files"]]
-        return any(os.path.isfile(os.path.join(self.root, name)) for name in declared)
 
-
-def rebuild_if_stale(name: str, init_file: str, is_loaded: bool) -> None:
+def rebuild_package(name: str, init_file: str) -> None:
     # A strict editable install is a tree of links to the project's files.
-    folder = os.path.dirname(os.path.realpath(init_file))
-    if not os.path.isfile(os.path.join(folder, "inputs.json")):  # as in a frozen program
+    record = os.path.join(os.path.dirname(os.path.realpath(init_file)), "inputs.json")
+    if not os.path.isfile(record):  # as in a frozen program
         return
-    build = _Build(name, folder)
-    if build.is_in_project() and (change := build.change()):
-        if obstacle := _obstacle(build, is_loaded):
-            warnings.warn(f"{name} is stale, because {change}. {obstacle}", stacklevel=3)
+    build = Build(name, record)
+    # This outlives the package's modules, as its library does.
+    imported = vars(sys).setdefault("_tf_build_ext_imported", {})
+    parent = os.path.dirname(os.path.dirname(init_file))
+    if record in imported and any(
+        is_loaded(os.path.join(parent, library["file"]))
+        for library in read_manifest(name, build.folder)["libraries"]
+    ):
+        is_replaced = imported[record] != build.inputs["result"]
+        if change := "it has been rebuilt" if is_replaced else build.change():
+            _refuse(build, change, "TensorFlow cannot unload a library, so restart Python.")
+        return
+    rebuilt = up_to_date(build)
+    imported[record] = rebuilt.inputs["result"]
+    if rebuilt is not build:  # A later plugin has replaced the package's modules too.
+        for module in [module for module in sys.modules if module.startswith(f"{name}.")]:
+            del sys.modules[module]
+        importlib.invalidate_caches()
+
+
+def up_to_date(build: Build) -> Build:
+    """Rebuild it if it is stale. If that cannot be done, raise ImportError."""
+    if change := build.change():
+        if obstacle := _obstacle(build):
+            command = repeat_command(build.root, build.inputs)
+            _refuse(build, change, f"{obstacle}. To rebuild it:\n  {command}")
         else:
             build = _rebuild(build)
     if build.inputs["sanitizer"] and not hasattr(ctypes.CDLL(None), "__asan_init"):
         raise ImportError(
-            f"{name} was built with --sanitize, so Python has to be started like this:\n"
+            f"{build.name} was built with --sanitize, so Python has to be started like this:\n"
             f"  {build.inputs['sanitizer']} {sys.executable}\n"
             f"Or build it again without the sanitizer:\n"
             f"  {repeat_command(build.root, {**build.inputs, 'sanitizer': None})}",
-            name=name,
+            name=build.name,
         )
+    return build
 
 
-def _obstacle(build: _Build, is_loaded: bool) -> str | None:
-    """Say why this process does not rebuild, and what to do."""
-    inputs, variable = build.inputs, os.environ.get("TF_BUILD_EXT_REBUILD", "").strip().lower()
-    is_on = inputs["rebuild"]
+def _is_turned_off(inputs: Any) -> bool:
+    if REPEAT_VARIABLE in os.environ:  # setup.py may import its own package
+        return True
+    variable = os.environ.get("TF_BUILD_EXT_REBUILD", "").strip().lower()
     if variable and "rebuild" not in inputs["config"]:
-        is_on = variable not in ("0", "false", "no", "off")
-    if is_loaded:
-        return "TensorFlow cannot unload a library, so restart Python."
-    if not is_on or REPEAT_VARIABLE in os.environ:  # setup.py may import its own package
-        cause = "Rebuilding on import is turned off, or was in the last build"
-    elif importlib.util.find_spec("tf_build_ext") is None:
-        cause = "An import would rebuild it if tf-build-ext were installed in this environment"
-    elif not os.access(build.folder, os.W_OK):
-        cause = "Its folder is read-only"
-    else:
-        return None
-    return f"{cause}. To rebuild it:\n  {repeat_command(build.root, inputs)}"
+        return variable in ("0", "false", "no", "off")
+    return not inputs["rebuild"]
 
 
-def _rebuild(build: _Build) -> _Build:
+def _refuse(build: Build, change: str, remedy: str) -> None:
+    message = f"{build.name} is stale, because {change}. {remedy}"
+    if not _is_turned_off(build.inputs):
+        raise ImportError(message, name=build.name)
+    warnings.warn(message, stacklevel=4)
+
+
+def _obstacle(build: Build) -> str | None:
+    """Say why this process does not rebuild."""
+    if _is_turned_off(build.inputs):
+        return "Rebuilding on import is turned off, or was in the last build"
+    if not os.access(build.folder, os.W_OK):
+        return "Its folder is read-only, and has to be writable first"
+    if importlib.util.find_spec("tf_build_ext") is None:
+        return "An import would rebuild it if tf-build-ext were installed in this environment"
+    if unset := [name for name in build.inputs["private_variables"] if not os.environ.get(name)]:
+        return f"The last build had a value for {', '.join(unset)}, which has to be set again"
+    return None
+
+
+def _rebuild(build: Build) -> Build:
     import filelock  # The plugin depends on it.
 
     name = build.name
     with filelock.FileLock(os.path.join(build.root, "build", ".rebuild.lock")):
-        build = _Build(name, build.folder)  # Another process may have built it meanwhile.
+        build = Build(name, build.record)  # Another process may have built it meanwhile.
         attempts = 0
         while change := build.change():
             if (attempts := attempts + 1) > _ATTEMPTS:
                 raise ImportError(f"{name} is stale after each rebuild: {change}.", name=name)
             print(f"tf-build-ext: rebuilding {name}, because {change}", file=sys.stderr, flush=True)
-            rebuilt = _run_build(build)
-            if rebuilt is None:
-                warnings.warn(
-                    f"{name} is stale, and its project no longer declares it.", stacklevel=4
-                )
-                break
-            build = rebuilt
-    # A later plugin has replaced the package's modules too.
-    for module in [module for module in sys.modules if module.startswith(f"{name}.")]:
-        del sys.modules[module]
-    importlib.invalidate_caches()
+            build = _run_build(build)
     return build
 
 
-def _run_build(build: _Build) -> _Build | None:
-    """Return None if the build succeeds, and leaves this extension as it was."""
+def _run_build(build: Build) -> Build:
     name, inputs = build.name, build.inputs
     repeat = {key: inputs[key] for key in ("script", "options", "config", "variables")}
+    if inputs["is_output"]:  # An adopted repository often has other ops that do not build.
+        repeat["config"] = {**inputs["config"], "keep-going": "1"}
     environ = {**os.environ, REPEAT_VARIABLE: json.dumps(repeat)}
     environ.update({key: text for key, text in inputs["variables"].items() if not environ.get(key)})
     if inputs["sanitizer"]:  # The compilers would run under it too.
@@ -121,13 +147,13 @@ def _run_build(build: _Build) -> _Build | None:
         stderr=subprocess.STDOUT,
         errors="replace",
     )
-    is_there = os.path.isfile(os.path.join(build.folder, "inputs.json"))
-    if done.returncode == 0 and is_there:
-        after = _Build(name, build.folder)
-        if after.inputs != inputs or not inputs["is_complete"] or not after.change():
+    # The exit status does not tell, because the failure of an optional extension is a warning.
+    if os.path.isfile(build.record):
+        after = Build(name, build.record)
+        if after.inputs["built_ns"] != inputs["built_ns"]:
             return after
-        if "error" not in done.stdout:
-            return None
-    # The failure of an optional extension is only a warning, and leaves its files as they were.
-    output = done.stdout.strip() or "Its project no longer declares an extension of that name."
+    undeclared = "Its project no longer declares an extension of that name."
+    if inputs["is_output"]:
+        undeclared += f" To use the library as it is, delete {build.record}."
+    output = done.stdout.strip() or undeclared
     raise ImportError(f"{name} could not be rebuilt:\n{output}", name=name)

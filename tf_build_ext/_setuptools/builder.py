@@ -14,8 +14,10 @@ from .._config.spec import Spec
 from .._model import BuildRequest, BuiltLibrary
 from .._package import install
 from .._package.inputs import render_inputs
+from .._runtime._file_state import FileState, state_of
 from .._util import log
 from .._util.errors import BuildError, disk_errors
+from .._util.files import record_of, write_files
 from .compile_commands import write_compile_commands
 from .extension import TFExtension, spec_of, with_command_options
 from .in_place import describe_invocation
@@ -110,23 +112,34 @@ class ExtensionBuilder:
         if ext.output:
             in_build, in_source = self.library_paths(ext)
             install.install_library(in_build, libraries, in_place=False)
+            record_of(in_build).unlink(missing_ok=True)  # MANIFEST.in may have brought it here
             if self._in_place:
                 install.install_library(in_source, libraries, in_place=True)
+                # A checkout may bring back an earlier library, so that is watched too.
+                installed = state_of(in_source.absolute()).with_checksum()
+                inputs = self._inputs(libraries, in_source.parent, session, installed)
+                write_files({record_of(in_source): inputs})
             return
         in_build, in_source = (folder.absolute() for folder in self.folders(self.name(ext)))
         arguments = libraries, self._command.distribution.get_name(), session.settings.publish
         install.install_package(in_build, *arguments)
         if self._in_place:
-            inputs = render_inputs(
-                libraries,
-                in_source,
-                ext._globs,
-                describe_invocation(self._command),
-                session.settings,
-                session.caches,
-                session.sanitizer_prefix,
-            )
+            inputs = self._inputs(libraries, in_source, session)
             install.install_package(in_source, *arguments, inputs)
+
+    def _inputs(
+        self, libraries: list[BuiltLibrary], folder: Path, session: Session, *more: FileState
+    ) -> bytes:
+        invocation = describe_invocation(self._command)
+        invocation = dataclasses.replace(invocation, files=[*invocation.files, *more])
+        return render_inputs(
+            libraries,
+            folder,
+            invocation,
+            session.settings,
+            session.caches,
+            session.sanitizer_prefix,
+        )
 
     def _request(self, ext: TFExtension) -> BuildRequest:
         command, spec = self._command, self.spec(ext)

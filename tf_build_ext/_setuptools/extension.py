@@ -1,7 +1,6 @@
 """The declaration that a setup.py writes."""
 
 import dataclasses
-import glob
 import os
 import sys
 import sysconfig
@@ -13,6 +12,7 @@ import setuptools
 from .._config.options import OPTIONS, PARSERS, parse_spec
 from .._config.spec import CudaMode, Spec, language_of
 from .._util.errors import BuildError
+from .declaration import watch_folders_of
 
 
 class InvalidDeclaration(BuildError, SystemExit):
@@ -70,8 +70,7 @@ class TFExtension(setuptools.Extension):
         by_suffix = (s.path for s in spec.sources if s.language == language_of(s.path))
         super().__init__(name, list(dict.fromkeys(by_suffix)))
         self._declared = spec.sources  # setuptools' list has only their paths
-        paths = (os.fspath(s["path"] if isinstance(s, Mapping) else s) for s in sources)
-        self._globs = list(filter(glob.has_magic, paths))
+        watch_folders_of(source.path for source in spec.sources)
         # The lists are copies, because a project's build_ext may change them.
         for option in PARSERS:
             value = getattr(spec, option)

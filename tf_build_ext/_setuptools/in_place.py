@@ -15,10 +15,11 @@ import setuptools
 from .._config.pyproject import TOOL, read_table
 from .._config.sources import with_config
 from .._package.inputs import Invocation
+from .._runtime._changes import relative
 from .._runtime._rebuild import REPEAT_VARIABLE
 from .._util.errors import BuildError
-from .._util.record import FileState, checksum_of, state_of
-from .project import inspected_projects
+from . import declaration
+from .project import inspected_projects, tf_extensions
 
 _NOT_REPEATED = {"inplace", "force", "build_lib", "build_temp"}
 
@@ -68,9 +69,8 @@ def describe_invocation(command: Any) -> Invocation:
     declared_ns = getattr(distribution, "_tf_declared_ns", 0) or time.time_ns()
     script = Path(sys.argv[0] if sys.argv[0].endswith(".py") else distribution.script_name)
     # A tool that calls the backend leaves its own name in argv.
-    script = (
-        script if script.resolve().is_relative_to(root) and _is_own(script) else Path("setup.py")
-    )
+    if not (script.resolve().is_relative_to(root) and declaration.is_own(script)):
+        script = Path("setup.py")
     switches = {spec[0] for spec in command.user_options if not spec[0].endswith("=")}
     options = []
     for key, (origin, value) in distribution.get_option_dict("build_ext").items():
@@ -79,25 +79,21 @@ def describe_invocation(command: Any) -> Invocation:
             options.append(f"--{name}" if name in switches else f"--{name}={value}")
     if command.debug and "--debug" not in options:
         options.append("--debug")
-    imported = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
-    modules = [path for path in map(Path, filter(None, imported)) if path.is_relative_to(root)]
-    paths = [root / script, root / "pyproject.toml", root / "setup.cfg", *filter(_is_own, modules)]
+    # The project's own commands may have added sources, or generated them.
+    listed = (item for ext in tf_extensions(distribution) for item in ext.sources)
+    sources = [os.path.abspath(s["path"] if isinstance(s, Mapping) else s) for s in listed]
+    declaration.watch_folders_of(sources)
+    built = {relative(path, str(root)) for path in sources}
+    files, variables = declaration.declaring_inputs(script, declared_ns)
     return Invocation(
         os.path.relpath(script),
         options,
-        [_state(path, declared_ns) for path in paths],
+        files,
+        {
+            pattern: sorted({*found, *built.intersection(declaration.sources_now(pattern))})
+            for pattern, found in declaration.globs.items()
+        },
+        declaration.ENVIRON,
+        variables,
         _repeated().get("variables"),
     )
-
-
-def _is_own(path: Path) -> bool:
-    """A project's folder may hold an environment, or the plugin's own source."""
-    return {"site-packages", "tf_build_ext"}.isdisjoint(Path(os.path.relpath(path)).parts)
-
-
-def _state(path: Path, declared_ns: int) -> FileState:
-    state = state_of(str(path))
-    # A file that was saved during the build may have been read before that, so it must not match.
-    if state.kind and declared_ns <= state.mtime_ns <= time.time_ns():
-        return state._replace(size=-1)
-    return state._replace(checksum=checksum_of(state.path)) if state.kind else state

@@ -17,7 +17,7 @@ from .requirements import may_narrow
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\r\n\0]+)[">]')
 _NEEDS_NO_MARK = re.compile(rb"(?im)^(Metadata-Version: 2\.[01]\b|Dynamic: requires-dist)")
 _GENERATED_NAMES = re.compile(
-    r"(_\w+|hook-.+)\.pyi?|(manifest|inputs|compile_commands)\.json|\.gitignore"
+    r"(_\w+|hook-.+)\.pyi?|(manifest|(.+\.)?inputs|compile_commands)\.json|\.gitignore"
     r"|.*\.(so[.\d]*|dylib|dll|pyd)"
 )
 

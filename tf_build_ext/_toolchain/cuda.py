@@ -10,11 +10,12 @@ from .._compat.device_properties import CONVERTIBLE, refusal
 from .._config.settings import Settings
 from .._config.spec import Spec
 from .._model import Cuda, CudaLibrary, HostCompiler, TensorFlow, Toolkit, dotted
+from .._runtime._file_state import state_of
 from .._runtime._gpus import driver_for, find_gpus
 from .._runtime._nvidia_packages import CUDA_13_WHEELS, PTXAS_WHEEL, toolkit_remedy
 from .._util import log
 from .._util.errors import BuildError
-from .._util.files import digest, signature
+from .._util.files import digest
 from .architectures import choose_architectures
 from .cuda_wheels import runs_cuda_13
 from .driver_stub import driver_stub
@@ -185,7 +186,7 @@ class _Search:
                     if reason.remedy:
                         self.remedies.append(reason.remedy)
                     continue
-                fingerprint = digest(toolkit.fingerprint, signature(host_compiler))
+                fingerprint = digest(toolkit.fingerprint, state_of(host_compiler).signature)
                 yield place, Cuda(toolkit, host_compiler, (), libraries, runtime, fingerprint)
 
 

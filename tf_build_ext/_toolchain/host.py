@@ -8,8 +8,9 @@ from pathlib import Path
 
 from .._config.settings import Settings
 from .._model import HostCompiler
+from .._runtime._file_state import state_of
 from .._util.errors import BuildError
-from .._util.files import digest, signature
+from .._util.files import digest
 from .._util.process import checked
 from .msvc import find_msvc
 
@@ -58,7 +59,7 @@ def _find_gnu(settings: Settings, prefer_clang: bool) -> HostCompiler:
                 version=tuple(int(macros[name]) for name in names),
                 fingerprint=digest(
                     sorted(macros.items()),
-                    [signature(program) for program in programs if program],
+                    [state_of(program).signature for program in programs if program],
                     settings.implicit,
                 ),
                 include_dirs=_search_path(predefined),

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from .._config.settings import Settings
 from .._model import HostCompiler, Msvc, TensorFlow, dotted
+from .._runtime._file_state import state_of
 from .._util.errors import BuildError
-from .._util.files import digest, locate, signature
+from .._util.files import digest, locate
 from .._util.process import checked
 from . import probes
 
@@ -49,7 +50,9 @@ def find_msvc(settings: Settings) -> HostCompiler:
         cc=cxx,
         family="msvc",
         version=version,
-        fingerprint=digest(version, signature(cl), signature(link), folders, settings.implicit),
+        fingerprint=digest(
+            version, state_of(cl).signature, state_of(link).signature, folders, settings.implicit
+        ),
         msvc=Msvc(link, folders[0], folders[1], prefix, path, is_clang),
     )
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from .._model import HEADERS, Interpreter, TensorFlow
 from .._runtime._absl import absl_namespace
+from .._runtime._file_state import state_of
 from .._runtime._manifest import release
 from .._util.errors import BuildError
-from .._util.files import cached_json, digest, signature
+from .._util.files import cached_json, digest
 from . import probes
 
 # tf.sysconfig is of no help here: on Windows it names a library that does not exist.
@@ -28,7 +29,7 @@ def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
     assert folder is not None
     # 1.15 keeps its libraries in tensorflow_core.
     files = [folder / "__init__.py", *sorted(folder.parent.glob(f"{folder.name}*/libtensorflow_*"))]
-    fingerprint = digest(folder, [signature(file) for file in files])
+    fingerprint = digest(folder, [state_of(file).signature for file in files])
     reported = cached_json(
         cache / "tensorflow" / digest(folder) / "reported.json",
         fingerprint,

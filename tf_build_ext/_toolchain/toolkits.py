@@ -12,9 +12,10 @@ from pathlib import Path
 
 from .._config.settings import Settings
 from .._model import CudaLibrary, Interpreter, Toolkit
+from .._runtime._file_state import state_of
 from .._runtime._nvidia_packages import WHEELS, wheel_for
 from .._util.errors import BuildError, suggest
-from .._util.files import digest, locate, signature
+from .._util.files import digest, locate
 from .._util.process import capture
 from .host import named_compiler
 from .interpreter import install_command_for
@@ -90,7 +91,9 @@ def describe_toolkit(nvcc: Path, host_compiler: Path, settings: Settings) -> Too
         else (),
         library_dirs=_folders(libraries),
         capabilities=tuple(sorted(set(map(int, re.findall(r"sm_(\d+)", outputs[1]))))),
-        fingerprint=digest(version[1], signature(program), signature(root / "bin/nvcc")),
+        fingerprint=digest(
+            version[1], state_of(program).signature, state_of(root / "bin/nvcc").signature
+        ),
     )
 
 

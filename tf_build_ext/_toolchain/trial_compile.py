@@ -9,7 +9,8 @@ from .._commands.nvcc import trial_step, user_flags
 from .._config.settings import Settings
 from .._config.spec import Spec
 from .._model import Cuda, HostCompiler
-from .._util.files import cached_json, digest, signature
+from .._runtime._file_state import state_of
+from .._util.files import cached_json, digest
 from .._util.process import Process
 from .._util.runner import prepare
 
@@ -38,7 +39,7 @@ def _cached_error(
     cuda: Cuda, host: HostCompiler, flags: Sequence[str], settings: Settings, cache: Path
 ) -> str:
     folders = (*cuda.toolkit.include_dirs, *host.include_dirs)
-    headers = [signature(folder / name) for folder in folders for name in _HEADERS]
+    headers = [state_of(folder / name).signature for folder in folders for name in _HEADERS]
     entry = cache / "scripts" / digest("trial", cuda.fingerprint, host.fingerprint, flags)
     try:
         return cached_json(

@@ -19,7 +19,7 @@ import platformdirs
 
 from . import log
 from .errors import BuildError
-from .files import digest, signature, write_files
+from .files import digest, write_files
 from .process import is_shell_safe
 from .step import GIGABYTE
 
@@ -189,7 +189,9 @@ def mark_recently_used(entry: Path) -> None:
 
 
 def _last_use(entry: Path) -> int:
-    return (signature(entry) or (0,))[0]
+    with contextlib.suppress(OSError):  # another build may have just evicted it
+        return entry.stat().st_mtime_ns
+    return 0
 
 
 def size_of(entry: Path) -> int:

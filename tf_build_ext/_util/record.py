@@ -1,33 +1,16 @@
-"""Record what each output was made from, and tell which steps have to run again.
-
-Comparing an input's date with its output's would miss a file that was replaced by an older one.
-So the record holds the state of every file that a step read or searched for, and any difference
-makes the step stale.
-"""
+"""Record the files that each step read or searched for, and tell which steps have to run again."""
 
 import functools
 import json
 import operator
 import os
-import stat
-import time
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
+from .._runtime._file_state import FileState, state_of
 from .files import digest, plugin_version, read_or_empty, write_files
 from .step import Dependencies, Step
-
-
-class FileState(NamedTuple):
-    path: str
-    kind: int = 0  # the file's type; 0 if nothing is there
-    mtime_ns: int = 0
-    size: int = 0
-    inode: int = 0
-    ctime_ns: int = 0  # which `cp -p` and `tar x` cannot set back
-    checksum: int = 0
 
 
 class BuildRecord:
@@ -70,14 +53,11 @@ class BuildRecord:
         """A crash can damage an output and leave its dates, so `verify` reads its content."""
         before = self._files[index]
         now = state_of(before.path)
-        if now[:5] != before[:5]:  # all but ctime and checksum
+        # As with make, `touch` has a step run again.
+        if now.mtime_ns != before.mtime_ns or not before.matches(now, verify):
             return False
-        # uv installs by hard link, which changes ctime too. So then the content decides.
-        suspect = verify or now.ctime_ns != before.ctime_ns
-        if suspect and checksum_of(before.path) != before.checksum:
-            return False
-        if now.ctime_ns != before.ctime_ns:
-            self._files[index], self._unsaved = before._replace(ctime_ns=now.ctime_ns), True
+        if (now := now._replace(checksum=before.checksum)) != before:
+            self._files[index], self._unsaved = now, True
         return True
 
     def files_of(self, steps: Sequence[Step]) -> list[FileState] | None:
@@ -102,33 +82,24 @@ class BuildRecord:
             index = self._index_by_path.get(path)
             if index is None:
                 file = state_of(path)
-                if self._was_edited(file, started_ns):
+                is_ours = path.startswith(f"{self._folder}{os.sep}")
+                if not is_ours and file.was_edited_since(started_ns):
                     return False
-                if stat.S_ISREG(file.kind) and not is_read:
+                if file.is_file and not is_read:
                     continue  # it was there, and an earlier one in the search path hid it
                 index = self._index_by_path[path] = self._index_of(file)
             if is_read and not self._files[index].kind:
                 return False
-            if is_read or not stat.S_ISREG(self._files[index].kind):
+            if is_read or not self._files[index].is_file:
                 bits[index // 8] |= 1 << index % 8
         self._steps[str(step.output)] = _command_digest(step), int.from_bytes(bits, "little")
         self._unsaved = True
         return True
 
-    def _was_edited(self, file: FileState, started_ns: int) -> bool:
-        if not stat.S_ISREG(file.kind) or file.path.startswith(f"{self._folder}{os.sep}"):
-            return False
-        now = time.time_ns()
-        if started_ns <= file.mtime_ns <= now:
-            return True
-        # A new hard link changes ctime too, and is no edit.
-        return started_ns <= file.ctime_ns <= now and os.stat(file.path).st_nlink == 1
-
     def _index_of(self, file: FileState) -> int:
         if file not in self._index_by_state:
             self._index_by_state[file] = len(self._files)
-            is_file = stat.S_ISREG(file.kind)
-            self._files.append(file._replace(checksum=checksum_of(file.path)) if is_file else file)
+            self._files.append(file.with_checksum())
         return self._index_by_state[file]
 
     @functools.cached_property
@@ -158,25 +129,3 @@ def _indices(bits: int) -> Iterator[int]:
 
 def _command_digest(step: Step) -> str:
     return digest(plugin_version(), step.command, list(step.files.values()))
-
-
-def state_of(path: str) -> FileState:
-    try:
-        found = os.stat(path)
-    except (OSError, ValueError):
-        return FileState(path)
-    kind = stat.S_IFMT(found.st_mode)
-    if kind != stat.S_IFREG:  # a folder's dates change with every file in it
-        return FileState(path, kind, inode=found.st_ino if kind == stat.S_IFDIR else 0)
-    return FileState(path, kind, found.st_mtime_ns, found.st_size, found.st_ino, found.st_ctime_ns)
-
-
-def checksum_of(path: str) -> int:
-    checksum = 0
-    try:
-        with open(path, "rb", buffering=0) as file:
-            while block := file.read(1 << 18):
-                checksum = zlib.crc32(block, checksum)
-    except OSError:
-        return -1
-    return checksum

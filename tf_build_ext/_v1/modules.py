@@ -11,6 +11,7 @@ from typing import Any
 
 from .._runtime._manifest import release
 from .._runtime._remedies import pip_install_command
+from .libraries import rebuilding_first
 from .restored import RegisterShape, restore_removed_names
 
 PRIVATE_PACKAGES = ("compiler", "core", "python", "security", "tools", "tsl")
@@ -43,7 +44,8 @@ def tensorflow_1() -> ModuleType:
             _refuse_if_gone(name, release(tf.__version__))
         return getattr(module, name)
 
-    loader = _contrib("tf.contrib.util.loader", load_op_library=tf.load_op_library)
+    load_op_library = rebuilding_first(tf.load_op_library)
+    loader = _contrib("tf.contrib.util.loader", load_op_library=load_op_library)
     return _module(
         "tensorflow",
         functools.partial(look_up, v1),
@@ -55,6 +57,7 @@ def tensorflow_1() -> ModuleType:
         nn=_module("tensorflow.nn", functools.partial(look_up, v1.nn)),
         contrib=_contrib("tf.contrib", util=_contrib("tf.contrib.util", loader=loader)),
         RegisterShape=RegisterShape,
+        load_op_library=load_op_library,
     )
 
 
