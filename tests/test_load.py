@@ -51,6 +51,39 @@ def test_a_notebooks_session(project):
     assert "restart Python" in output
 
 
+@pytest.mark.parametrize("rebuilt", ["help", "deep", "preloaded"])
+def test_a_linked_library_that_was_rebuilt_needs_a_restart(project, rebuilt):
+    project.write("help.c", "int Deep(void); int Help(void) { return VALUE + Deep(); }")
+    project.write("deep/deep.c", "int Deep(void) { return VALUE; }")
+    link = "gcc -shared -fPIC -DVALUE=$0 "
+    commands = {
+        "deep": link + "deep/deep.c -o deep/libdeep.so",
+        "help": link + "help.c -o libhelp.so -Ldeep -ldeep -Wl,-rpath,$PWD/deep",
+    }
+    run("sh", "-c", " && ".join(commands.values()), 1, cwd=project.root)
+    source = quick_op(value="Help()", before='extern "C" int Help();')
+    load = f"""
+        import ctypes, os, subprocess, pytest
+        from tf_build_ext import BuildError, load_inline
+
+        def answer():
+            folders = dict(library_dirs=["."], runtime_library_dirs=[os.getcwd()])
+            return load_inline("cell", {source!r}, libraries=["help"], **folders).answer()
+    """
+    project.python(f"""{load}
+        if {rebuilt == "preloaded"}:
+            ctypes.CDLL(os.path.abspath("libhelp.so"))
+        else:
+            assert answer() == 2
+            subprocess.run(["sh", "-c", {commands["help"]!r}, "1"], check=True)
+            assert answer() == 2
+        subprocess.run(["sh", "-c", {commands.get(rebuilt, commands["help"])!r}, "5"], check=True)
+        with pytest.raises(BuildError, match="(?s)another build of lib.*restart Python"):
+            answer()
+    """)
+    project.python(f"{load}\n        assert answer() == 6")
+
+
 @pytest.mark.parametrize(
     ("call", "words"),
     [

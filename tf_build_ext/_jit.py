@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ._build.linked_libraries import loading
 from ._build.session import Session
 from ._config.options import parse_spec
 from ._config.portable import own_texts, uses_only_op_header
@@ -105,7 +106,8 @@ def _load(spec: Spec, session: Session, workspace: str) -> ModuleType:
             entry / spec.basename, built[request], spec.name, is_reloadable=is_reloadable
         )
         mark_recently_used(entry)
-    module = _import(entry, spec.basename)
+    with loading(built[request][0]):
+        module = _import(entry, spec.basename)
     activate(module.__name__)
     if not is_reloadable:
         _classic_code.update(dict.fromkeys(built[request][0].registrations["ops"], code))
