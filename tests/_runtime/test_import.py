@@ -89,12 +89,13 @@ def test_a_library_that_lacks_a_symbol_at_import_is_explained(project):
     )
     project.build()
     run("g++", "-shared", "-x", "c", os.devnull, "-o", "demo/libdep.so", cwd=project.root)
-    output = project.python("import demo._ops", python=python_with("2.22"), fails=True)
+    code = "import os; os.environ['TF_BUILD_EXT_REBUILD'] = '0'; import demo._ops"
+    output = project.python(code, python=python_with("2.22"), fails=True)
     assert "ImportError: demo._ops was built for TensorFlow 2.22" in output
     assert "undefined symbol: helper" in output
     assert "-m tf_build_ext build" in output
     (project.root / "demo/libdep.so").unlink()
-    output = project.python("import demo._ops", python=python_with("2.22"), fails=True)
+    output = project.python(code, python=python_with("2.22"), fails=True)
     assert "libdep.so is not found at run time" in output
 
 

@@ -81,8 +81,9 @@ def test_output_in_place_keeps_a_library_that_was_there(project):
     project.write("op.cc", quick_op(value=7))
     project.build()
     files = sorted((project.root / "tf-ops").iterdir())
-    assert [path.name for path in files] == ["answer_so.so", "answer_so.so.orig"]
-    assert files[1].read_text() == "from 2017"
+    names = [".answer_so.so.inputs.json", "answer_so.so", "answer_so.so.orig"]
+    assert [path.name for path in files] == names
+    assert files[2].read_text() == "from 2017"
     project.python(
         "import tensorflow as tf; assert tf.load_op_library('tf-ops/answer_so.so').answer() == 7"
     )
