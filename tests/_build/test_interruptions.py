@@ -39,17 +39,21 @@ def count(event, arguments, left=[int(os.environ.get("KILL_AT", -1))]):
             os.kill(os.getpid(), 9)
 sys.addaudithook(count)
 """
+# Children inherit ignored signals: SIGINT from a test run in the background, SIGHUP under nohup.
+WITH_DEFAULT_SIGNALS = """
+import os, signal, sys
+for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+    signal.signal(number, signal.SIG_DFL)
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 PACKAGE = (*PACKAGE_FILES, "hook-demo._ops.py")
 WHEEL = {"demo/__init__.py", "demo/_ops.so", *(f"demo/_ops/{name}" for name in PACKAGE)}
 
 
 def start(project, *command, env=None):
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    # A test runner in the background ignores SIGINT, and its children would too.
-    restore = "import os, signal, sys; signal.signal(2, signal.SIG_DFL); "
-    restore += "os.execv(sys.argv[1], sys.argv[1:])"
     return subprocess.Popen(
-        [sys.executable, "-c", restore, *map(str, command)],
+        [sys.executable, "-c", WITH_DEFAULT_SIGNALS, *map(str, command)],
         cwd=project.root,
         env=environment(env),
         start_new_session=True,
