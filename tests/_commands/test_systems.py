@@ -74,6 +74,7 @@ def test_msvc_compiles():
     assert {
         *("/std:c++17", "/std:c++20", "/Zc:preprocessor", "/Zc:__cplusplus", "/MD", "/Iinc"),
         *("-D_USE_MATH_DEFINES", "-DNOGDI", "-DNOMINMAX", "-DNDEBUG", "/Tpa.cc"),
+        *("/Zc:lambda", "-D_DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR"),
     } <= set(found["a.cc"])
     assert "/Tcb.c" in found["b.c"]
     assert not any(word.startswith("/std") for word in found["b.c"])

@@ -13,9 +13,14 @@ from .common import link_step, marker_source, object_path, source_step, tool_env
 from .preprocessor import machine_folders, macro_flags, system_include_dirs
 
 _COMMON = ("/nologo", "/MD", "/Brepro")
-# TensorFlow's headers need these.
-_CXX = ("/EHsc", "/Zc:preprocessor", "/Zc:__cplusplus", "/bigobj")
-_MACROS = ("-D_USE_MATH_DEFINES", "-DNOGDI", "-DNOMINMAX")
+# TensorFlow's headers need these, and the op header's generic lambdas need /Zc:lambda.
+_CXX = ("/EHsc", "/Zc:preprocessor", "/Zc:__cplusplus", "/Zc:lambda", "/bigobj")
+_MACROS = (
+    *("-D_USE_MATH_DEFINES", "-DNOGDI", "-DNOMINMAX"),
+    # From Visual Studio 17.10, std::mutex otherwise crashes in a process that has already loaded
+    # an older msvcp140.dll, such as one that another package bundles.
+    "-D_DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR",
+)
 
 
 def compile_steps(
