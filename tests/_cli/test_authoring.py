@@ -99,9 +99,18 @@ def test_the_classic_template_has_no_windows_wheels(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("3d", "cannot be a project's name"), ("json", "is taken"), ("project", "exists already")],
+    [
+        ("3d", "cannot be a project's name"),
+        ("json", "is taken"),
+        ("project", "exists already"),
+        ("project/typed", "py.typed exists already"),
+        ("project/linked", "README.md exists already"),
+    ],
 )
 def test_new_refuses(project, name, words):
+    project.write("typed/typed/py.typed", "partial\n")
+    (project.root / "linked").mkdir()
+    (project.root / "linked/README.md").symlink_to("absent")
     before = sorted(project.root.parent.rglob("*"))
     assert words in cli("new", name, cwd=project.root.parent, fails=True)
     assert sorted(project.root.parent.rglob("*")) == before
@@ -122,7 +131,12 @@ def test_compile_commands_hold_each_host_source(project):
     for entry in entries:
         run(*entry["arguments"], "-fsyntax-only", cwd=entry["directory"])
 
-    mine = project.write("compile_commands.json", "[]")
+    added = {"directory": str(project.root), "file": "kernel.cu", "command": "clang++ kernel.cu"}
+    mine = project.write("compile_commands.json", json.dumps([entries[0], added]))
+    project.build()
+    assert json.loads(mine.read_text()) == [added, *entries]
+
+    mine.write_text("[]")
     project.build()
     assert mine.read_text() == "[]"
 

@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import shutil
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from support.binaries import CUDA13, device_code, dynamic, imported
 from support.projects import compiled, quick_op
 from support.shell import cli, environment, run, script
 from support.venvs import python_with
+from tf_build_ext._util.files import MARKER
 
 pytestmark = pytest.mark.compiler
 
@@ -68,6 +70,10 @@ def test_a_terminal_shows_the_running_steps(project, tmp_path):
     ("arguments", "words"),
     [
         ("build op.cc -o op.cc", "would replace op.cc"),
+        ("build op.cc -o setup.py", "would replace setup.py, which is not a shared library"),
+        ("build op.cc -o setup.py --dry-run", "would replace setup.py"),
+        ("build op.cc -o notes.so", "would replace notes.so"),
+        ("build op.cc -o program", "would replace program"),
         ("build op.cc -o demo", "would replace demo"),
         ("build op.cc -o pipe", "would replace pipe"),
         ("build --nvcc-arg -O3 absent.cc -X -H op.cc -o op.so", "absent.cc does not exist"),
@@ -80,9 +86,23 @@ def test_a_terminal_shows_the_running_steps(project, tmp_path):
 )
 def test_mistakes(project, arguments, words):
     os.mkfifo(project.root / "pipe")
+    project.write("notes.so", f"Text that quotes {MARKER}")
+    shutil.copy("/bin/sh", project.root / "program")
     output = cli(*arguments.split(), cwd=project.root, fails=True)
     assert words in output
     assert "Traceback" not in output
+
+
+def test_a_library_that_something_else_built_is_kept(project):
+    run("g++", "-shared", "-x", "c", os.devnull, "-o", "op.so", cwd=project.root)
+    earlier = (project.root / "op.so").read_bytes()
+    (project.root / "op.so.orig").symlink_to("absent")
+    for value in (1, 2):
+        project.write("op.cc", quick_op(value=value))
+        cli("build", "op.cc", "-o", "op.so", cwd=project.root)
+        assert project.answer("op.so") == value
+    kept = [path for path in project.root.glob("op.so.*") if path.exists()]
+    assert [(path.name, path.read_bytes()) for path in kept] == [("op.so.orig1", earlier)]
 
 
 def test_flags_in_a_shell(project):

@@ -49,11 +49,17 @@ def test_a_library_of_the_projects_is_bundled_and_tensorflow_is_not(project, tmp
     )
 
 
-def test_arguments_reach_the_tool(wheel, tmp_path):
-    cli("repair", wheel, "-w", tmp_path, "-X--plat=manylinux_2_34_x86_64", "-X--only-plat")
-    assert [path.name for path in tmp_path.iterdir()] == [
-        "demo-1.0-py3-none-manylinux_2_34_x86_64.whl"
-    ]
+def test_arguments_reach_the_tool_and_only_an_earlier_result_is_replaced(wheel, tmp_path):
+    options = ("-w", tmp_path, "-X--plat=manylinux_2_34_x86_64", "-X--only-plat")
+    result = tmp_path / "demo-1.0-py3-none-manylinux_2_34_x86_64.whl"
+    result.write_text("mine")
+    assert "which is not a wheel" in cli("repair", wheel, *options, fails=True)
+    shutil.copy(wheel, result)
+    assert "which is the wheel to repair" in cli("repair", result, *options, fails=True)
+    assert result.read_bytes() == wheel.read_bytes()
+    cli("repair", wheel, *options)
+    assert list(tmp_path.iterdir()) == [result]
+    assert b"manylinux_2_34" in contents(result)["demo-1.0.dist-info/WHEEL"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Mistakes get one short message before any compile, and odd names are not mistakes."""
 
 import shutil
+import shutil
 import sys
 
 import pytest
@@ -10,6 +11,7 @@ from support.binaries import device_code
 from support.projects import Project, compiled, quick_op
 from support.shell import run
 from support.venvs import Venv, site_packages
+from tf_build_ext._util.files import MARKER
 
 pytestmark = pytest.mark.compiler
 
@@ -82,15 +84,37 @@ def test_a_mistyped_option_has_no_traceback(project, arguments):
     "name", ["_ops.py", "_ops.so", "_ops/__init__.py", "_ops/manifest.json", "_ops/util.py"]
 )
 def test_a_users_file_is_neither_overwritten_nor_hidden(project, name):
-    path = project.write(f"demo/{name}", "mine")
+    text = f"mine = {MARKER!r}" if name.endswith(".py") else "mine"
+    path = project.write(f"demo/{name}", text)
     assert f"would replace or hide {path}" in refusal(project)
+    assert path.read_text() == text
+
+
+def test_the_source_tree_as_the_build_folder(project):
+    path = project.write("demo/_ops.so", "mine")
+    assert "would replace or hide" in project.run_setup("build_ext", "-b", ".", fails=True)
+    project.declare(output="demo/_ops.so", optional=True, extra_compile_args=["-no-such-flag"])
+    project.run_setup("build_ext", "-b", ".")
     assert path.read_text() == "mine"
+    project.declare(output="demo/_ops.so")
+    project.run_setup("build_ext", "-b", ".")
+    assert (project.answer(), path.with_suffix(".so.orig").read_text()) == (42, "mine")
 
 
-def test_a_users_gitignore_is_left_alone(project):
-    path = project.write("demo/.gitignore", "mine\n")
+def test_a_users_gitignore_and_copies_of_generated_files_are_left_alone(project):
+    demo = project.write("demo/.gitignore", "mine\n").parent
     project.build()
-    assert path.read_text() == "mine\n"
+    for name in ("_ops.so.bak", "_ops.good.so", "_ops.tar", "_ops/manifest.json.old"):
+        shutil.copy(demo / "_ops.so", demo / name)
+    shutil.copytree(demo / "_ops", demo / "_ops_backup")
+    (demo / "loader").mkdir()
+    shutil.copy(demo / "_ops/__init__.py", demo / "loader")
+    before = set(demo.rglob("*"))
+    for name in ("_ops.cpu.so", "_ops.tf2.19.lts_20230802.cpu.so", "_ops.tf2.23.0-rc1.so"):
+        shutil.copy(demo / "_ops.so", demo / name)  # as an earlier build would have left them
+    project.build()
+    assert set(demo.rglob("*")) == before
+    assert (demo / ".gitignore").read_text() == "mine\n"
 
 
 @pytest.mark.nvcc

@@ -10,14 +10,16 @@ from pathlib import Path
 from .._build.execute import with_launcher
 from .._build.session import Session
 from .._config.options import PARSERS, module_name, parse_spec
-from .._config.spec import HEADER_SUFFIXES, SUFFIXES, Spec
+from .._config.spec import HEADER_SUFFIXES, LIBRARY_NAME, SUFFIXES, Spec
 from .._model import BuildRequest
+from .._package.install import install_library
 from .._runtime._rebuild import REPEAT_VARIABLE
 from .._toolchain.inputs import check_files
 from .._toolchain.toolkits import LIBRARIES
 from .._util import log
+from .._util.binaries import is_binary
 from .._util.errors import BuildError
-from .._util.files import write_files
+from .._util.files import is_generated
 from .._util.process import join
 from .options import add_python, add_source_options, require_one_tensorflow
 
@@ -105,9 +107,7 @@ def _build_library(arguments: argparse.Namespace, session: Session) -> None:
     if arguments.library is None:
         raise BuildError("The library has no name.", "Give it with -o, as in -o op.so.")
     spec, output = _spec(arguments), arguments.library
-    special = output.exists() and not output.is_file()
-    if special or output.name.lower().endswith((*SUFFIXES, *HEADER_SUFFIXES)):
-        raise BuildError(f"The library would replace {output}.", "Give -o a name such as op.so.")
+    _check_output(output)
     require_one_tensorflow(session)
     session.override(debug=arguments.debug or session.settings.debug, precompile_afterwards=True)
     request = BuildRequest(spec, output.absolute().parent, has_loader=False)
@@ -115,8 +115,23 @@ def _build_library(arguments: argparse.Namespace, session: Session) -> None:
         print(*map(join, _dry_run_commands(request, output, session)), sep="\n")
         return
     with session.build([request]) as built:
-        write_files({output: built[request][0].path.read_bytes()})
+        install_library(output, built[request], in_place=True)
     log.info(f"wrote {output}")
+
+
+def _check_output(path: Path) -> None:
+    """Only a library is replaced, or an empty file such as mktemp makes."""
+    if not path.is_file():
+        is_free = not path.exists()
+    elif LIBRARY_NAME.search(path.name) or is_generated(path):
+        is_free = path.stat().st_size == 0 or is_binary(path)
+    else:
+        is_free = path.stat().st_size == 0
+    if not is_free or path.name.lower().endswith((*SUFFIXES, *HEADER_SUFFIXES)):
+        raise BuildError(
+            f"The library would replace {path}, which is not a shared library.",
+            "Give -o another name, such as my_op.so.",
+        )
 
 
 def _dry_run_commands(request: BuildRequest, output: Path, session: Session) -> list[Sequence[str]]:

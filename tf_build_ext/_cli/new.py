@@ -2,6 +2,7 @@
 
 import argparse
 import keyword
+import os
 import re
 import string
 import sys
@@ -40,7 +41,8 @@ def run(arguments: argparse.Namespace, session: Session) -> None:
         raise BuildError(f"The name {package} is taken in Python.", "Choose another.")
     api = "classic" if arguments.classic else "portable"
     paths = {name: folder / path for name, path in _files(api, arguments.cuda, package).items()}
-    for path in filter(Path.exists, paths.values()):
+    typed = folder / package / "py.typed"
+    for path in filter(os.path.lexists, [*paths.values(), typed]):
         raise BuildError(f"{path} exists already.", "Name a new folder.")
 
     origin = plugin_url()
@@ -54,7 +56,7 @@ def run(arguments: argparse.Namespace, session: Session) -> None:
     values["plugin_in_container"] = re.sub(r"^(git\+)?file:///", r"\g<0>host/", values["plugin"])
     kinds = {api, "cuda" if arguments.cuda else "cpu"}
     contents = {path: _render(name, values, kinds) for name, path in paths.items()}
-    write_files({**contents, folder / package / "py.typed": b""})
+    write_files({**contents, typed: b""})
     install = pip_install_command(*([] if origin else ["--no-build-isolation"]), "-e", ".")
     print(f"Wrote {folder}. With TensorFlow and pytest installed:")
     print(f"  {join(['cd', str(folder)])}", f"  {install}", "  pytest", sep="\n")

@@ -1,9 +1,10 @@
 """Install a built extension: a generated package such as zero_out/_ops, and its libraries."""
 
 import contextlib
-import glob
 import importlib.machinery
 import itertools
+import os
+import re
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -25,6 +26,10 @@ RUNTIME_MODULES = {
 }
 PACKAGE_FILES = (*RUNTIME_MODULES, "__init__.pyi", "manifest.json")
 IN_PLACE_FILES = (*_IN_PLACE_MODULES, "inputs.json")
+# These match the names that any release has written. A user's copy of a generated file, such as
+# _ops.so.bak, has the marker too.
+_LIBRARY_ENDING = r"(\.tf\d+\.\d+(\.\d[\w+.-]*)?(\.(lts_\w+|head|other))?)?(\.cpu)?\.(so|dll)"
+_PACKAGE_FILE = re.compile(r"(_\w+|hook-.+)\.pyi?|(manifest|inputs)\.json|\.gitignore")
 _LOADER_IMPORT = b"from ._loader import"
 _REBUILD_FIRST = b"""\
 from ._rebuild import rebuild_if_stale as _rebuild_if_stale
@@ -50,7 +55,9 @@ def install_package(
         for file, library in libraries.items()
     }
     for path in files:
-        if in_place and path.exists() and not is_generated(path):
+        # Under build/, the main library replaces any file that was copied as the package's data.
+        is_data = not in_place and path == main_library(package_dir)
+        if path.exists() and not (is_data or is_generated(path)):
             raise BuildError(
                 f"The build would replace {path}, which tf-build-ext did not write.",
                 "Move or delete that file.",
@@ -86,17 +93,21 @@ def install_package(
 
 
 def install_library(path: Path, built: Sequence[BuiltLibrary], in_place: bool) -> None:
-    """Put an extension that has `output` there. A file of the user's is kept beside it."""
-    if in_place and path.is_file() and not is_generated(path):
+    """Install a library that has no generated package. A file of the user's is kept beside it."""
+    if in_place and path.is_file() and path.stat().st_size and not is_generated(path):
         names = (f"{path.name}.orig{number or ''}" for number in itertools.count())
         backup = next(
             other
             for other in map(path.with_name, names)
-            if not other.exists() or other.read_bytes() == path.read_bytes()
+            if not os.path.lexists(other) or _is_copy(other, path)
         )
         shutil.copy2(path, backup)
         log.notice(f"{path.name} was not built by tf-build-ext, so it is kept as {backup}")
     write_files({path: built[0].path.read_bytes()})
+
+
+def _is_copy(other: Path, path: Path) -> bool:
+    return other.is_file() and not other.samefile(path) and other.read_bytes() == path.read_bytes()
 
 
 def remove_package(package_dir: Path) -> None:
@@ -112,14 +123,14 @@ def generated_packages(folders: Iterable[Path]) -> list[Path]:
     return [module.parent for module in modules if is_generated(module)]
 
 
-def is_vendored(package_dir: Path, distribution: str) -> bool:
-    """Tell whether a generated package was built for another project."""
+def is_copied(package_dir: Path, distribution: str) -> bool:
+    """Tell whether the user has copied a generated package here, from any project."""
     try:
-        return bool(
-            read_manifest(package_dir.name, str(package_dir))["distribution"] != distribution
-        )
+        manifest = read_manifest(package_dir.name, str(package_dir))
     except ImportError:
-        return False
+        return is_generated(package_dir / "__init__.py")
+    built_as = manifest["distribution"], manifest["name"].rpartition(".")[2]
+    return built_as != (distribution, package_dir.name)
 
 
 def _gitignore(folder: Path, names: Iterable[str]) -> dict[Path, bytes]:
@@ -166,9 +177,10 @@ def library_name(library: BuiltLibrary, siblings: Sequence[BuiltLibrary]) -> str
 
 def generated_files(package_dir: Path) -> list[Path]:
     """Return what earlier builds put here."""
-    libraries = package_dir.parent.glob(f"{glob.escape(package_dir.name)}.*")
-    package = package_dir.iterdir() if package_dir.is_dir() else ()
-    return sorted(path for path in (*libraries, *package) if is_generated(path))
+    library = re.compile(re.escape(package_dir.name) + _LIBRARY_ENDING)
+    libraries = (path for path in package_dir.parent.glob("*") if library.fullmatch(path.name))
+    package = (path for path in package_dir.glob("*") if _PACKAGE_FILE.fullmatch(path.name))
+    return sorted(filter(is_generated, (*libraries, *package)))
 
 
 def refuse_to_overwrite(name: str, package_dir: Path, *, in_place: bool) -> None:

@@ -4,9 +4,9 @@ import email
 import functools
 import os
 import re
-import shutil
 import subprocess
 import tempfile
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from .._toolchain.toolkits import LIBRARIES
 from .._util import log
 from .._util.binaries import read_binary
 from .._util.errors import BuildError
+from .._util.files import write_files
 from .._util.process import find_program
 from .manifest import bare_libraries, embedded_record, manifests_in, unpacked
 from .requirements import disagreement
@@ -54,8 +55,18 @@ def repair(wheel: Path, wheel_dir: Path, tool_arguments: Sequence[str], settings
             # The tool replaces the run paths of a library only if it bundles what that needs.
             with unpacked(repaired) as folder:
                 _refuse(wheel, [*_bundled_tensorflow(folder), *_external_references(folder)])
-            wheel_dir.mkdir(parents=True, exist_ok=True)
-            log.info(f"wrote {shutil.copy(repaired, wheel_dir)}")
+            _install(repaired, wheel_dir / repaired.name, wheel)
+
+
+def _install(repaired: Path, path: Path, original: Path) -> None:
+    """Only an earlier repair's result is replaced. A repair may leave a wheel's name as it is."""
+    if path.exists() and (path.samefile(original) or not zipfile.is_zipfile(path)):
+        what = "is the wheel to repair" if path.samefile(original) else "is not a wheel"
+        raise BuildError(
+            f"The repaired wheel would replace {path}, which {what}.", "Give -w another folder."
+        )
+    write_files({path: repaired.read_bytes()})
+    log.info(f"wrote {path}")
 
 
 def _as_manifest(library: Path) -> Any:

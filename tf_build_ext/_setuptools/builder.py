@@ -16,6 +16,7 @@ from .._package import install
 from .._package.inputs import render_inputs
 from .._util import log
 from .._util.errors import BuildError, disk_errors
+from .._util.files import is_generated
 from .compile_commands import write_compile_commands
 from .extension import TFExtension, spec_of, with_command_options
 from .in_place import describe_invocation
@@ -59,6 +60,11 @@ class ExtensionBuilder:
         in_build, in_source = map(install.main_library, self.folders(self.name(ext)))
         return in_build, in_source
 
+    def _builds_into_source(self, ext: TFExtension) -> bool:
+        """Tell whether the build folder is the source tree, as with `--build-lib .`."""
+        in_build, in_source = self.library_paths(ext)
+        return in_build.parent.resolve() == in_source.parent.resolve()
+
     def folders(self, name: str) -> tuple[Path, Path]:
         """Return a generated package's folder under build/, and in the source tree."""
         *parents, last = name.split(".")
@@ -79,7 +85,8 @@ class ExtensionBuilder:
             except BuildError as error:
                 if ext.optional:  # the wheel must not get an earlier build of it
                     install.remove_package(self.folders(self.name(ext))[0])
-                    self.library_paths(ext)[0].unlink(missing_ok=True)
+                    if is_generated(library := self.library_paths(ext)[0]):
+                        library.unlink()
                 else:
                     self._failure = error
                 raise
@@ -109,7 +116,7 @@ class ExtensionBuilder:
     def _install(self, ext: TFExtension, libraries: list[BuiltLibrary], session: Session) -> None:
         if ext.output:
             in_build, in_source = self.library_paths(ext)
-            install.install_library(in_build, libraries, in_place=False)
+            install.install_library(in_build, libraries, self._builds_into_source(ext))
             if self._in_place:
                 install.install_library(in_source, libraries, in_place=True)
             return
@@ -137,7 +144,7 @@ class ExtensionBuilder:
         if sum(self.name(other) == spec.name for other in declared) > 1:
             raise BuildError(f"Two extensions are named {spec.name}.", "Rename one of them.")
         if not ext.output:
-            self._check_package(spec)
+            self._check_package(spec, self._in_place or self._builds_into_source(ext))
         in_build, in_source = self.library_paths(ext)
         # Once build_py has copied the package's data, the libraries that it ships are in build/.
         is_copied = has_run(command.distribution, "build_py") and not self._in_place
@@ -148,7 +155,7 @@ class ExtensionBuilder:
             has_loader=not ext.output,
         )
 
-    def _check_package(self, spec: Spec) -> None:
+    def _check_package(self, spec: Spec, in_place: bool) -> None:
         command, in_source = self._command, self.folders(spec.name)[1]
         parent = spec.name.rpartition(".")[0]
         is_listed = not parent or parent in (command.distribution.packages or ())
@@ -158,7 +165,7 @@ class ExtensionBuilder:
                 f"installed. Add {parent!r} to packages, in setup() or [tool.setuptools]."
             )
         with disk_errors():
-            install.refuse_to_overwrite(spec.name, in_source.absolute(), in_place=self._in_place)
+            install.refuse_to_overwrite(spec.name, in_source.absolute(), in_place=in_place)
 
     def finish(self) -> None:
         self._remove_undeclared()
@@ -192,6 +199,6 @@ class ExtensionBuilder:
             parents |= {folder.parent for folder in declared}
             found = {path: path for path in install.generated_packages(parents)} | found
         for path, source in found.items():
-            if path not in declared and not install.is_vendored(source, distribution.get_name()):
+            if path not in declared and not install.is_copied(source, distribution.get_name()):
                 log.info(f"removing {path}, because no extension has that name")
                 install.remove_package(path)

@@ -86,7 +86,9 @@ class TFBdistWheel(_Command):  # type: ignore[misc]
         with egg_info_lock(), build_folder_lock(self), narrowed_requirements(self.distribution):
             if open_session(self.distribution).settings.publish:
                 warn_of_local_requirements(Path.cwd())
-            if self.bdist_dir:  # files that a killed build has left there would enter this wheel
+            # Files that a killed build has left there would enter this wheel. A folder that the
+            # user has named may hold other things.
+            if Path(self.bdist_dir).parent == Path(self.get_finalized_command("bdist").bdist_base):
                 shutil.rmtree(self.bdist_dir, ignore_errors=True)
             super().run()
 

@@ -1,6 +1,7 @@
 """Write compile_commands.json, from which clangd and other tools learn each source's flags."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -20,20 +21,34 @@ def write_compile_commands(
     include_dirs: Sequence[str],
 ) -> None:
     path = root / "compile_commands.json"
-    if path.is_symlink() or (path.exists() and not is_generated(path)):
-        log.info(f"{path.name} is left as it is, because tf-build-ext did not write it")
+    added = _added_entries(path)
+    if added is None:
+        log.info(f"{path.name} is left as it is, because tf-build-ext did not write all of it")
         return
     commands = dict(command for plan in plans for command in _planned(plan))
     commands.update(command for ext in ordinary for command in _ordinary(ext, include_dirs))
     # The format allows no comments or extra keys, so the marker goes in `output`, which is unused.
-    entries = (
-        json.dumps({"directory": str(root), "file": source, "arguments": words, "output": MARKER})
+    entries = [
+        {"directory": str(root), "file": source, "arguments": words, "output": MARKER}
         for source, words in commands.items()
-    )
+    ]
+    lines = ",\n".join(map(json.dumps, [*added, *entries]))
     try:
-        write_files({path: "[\n{}\n]\n".format(",\n".join(entries)).encode()})
+        write_files({path: f"[\n{lines}\n]\n".encode()})
     except OSError as error:  # the build itself has succeeded
         log.notice(f"{path.name} could not be written: {error}")
+
+
+def _added_entries(path: Path) -> list[object] | None:
+    """Return what the user or another tool has added, or None if the whole file is theirs."""
+    if not os.path.lexists(path):
+        return []
+    if path.is_symlink() or not is_generated(path):
+        return None
+    try:
+        return [entry for entry in json.loads(path.read_bytes()) if entry.get("output") != MARKER]
+    except (ValueError, AttributeError):
+        return None
 
 
 def _planned(plan: LibraryPlan) -> Iterator[_Command]:

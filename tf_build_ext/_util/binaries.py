@@ -6,6 +6,7 @@ with nothing to do would spend 50 ms importing pyelftools.
 
 # ruff: noqa: PLC0415
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,10 +27,7 @@ class Binary:
 
 def read_binary(path: Path) -> Binary | None:
     """Return None for a file of any other format."""
-    with path.open("rb") as file:
-        magic = file.read(4)
-    readers = {b"\x7fELF": _elf, b"\xcf\xfa\xed\xfe": _mach_o, b"\xca\xfe\xba\xbe": _mach_o}
-    reader = _pe if magic.startswith(b"MZ") else readers.get(magic)
+    reader = _reader(path)
     try:
         return reader(path) if reader else None
     except ModuleNotFoundError as error:
@@ -40,6 +38,18 @@ def read_binary(path: Path) -> Binary | None:
         ) from None
     except Exception as error:  # each reader has exceptions of its own
         raise BuildError(f"{path} is damaged: {error}", "Build or fetch it again.") from None
+
+
+def is_binary(path: Path) -> bool:
+    """Tell whether a file has one of these formats, even if it is damaged."""
+    return _reader(path) is not None
+
+
+def _reader(path: Path) -> Callable[[Path], Binary] | None:
+    with path.open("rb") as file:
+        magic = file.read(4)
+    readers = {b"\x7fELF": _elf, b"\xcf\xfa\xed\xfe": _mach_o, b"\xca\xfe\xba\xbe": _mach_o}
+    return _pe if magic.startswith(b"MZ") else readers.get(magic)
 
 
 def _elf(path: Path) -> Binary:

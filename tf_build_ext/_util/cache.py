@@ -155,7 +155,7 @@ def record_outputs_in_use(folder: Path, names: Sequence[str], outputs: Iterable[
 
 def _superseded_outputs(cache: Path) -> Iterator[tuple[Path, Path]]:
     """Yield (entry, output) for each output that a later build with other flags has replaced."""
-    for folder in cache.glob("builds/*/work-*"):
+    for folder in (folder for entry in entries(cache, "builds") for folder in entry.glob("work-*")):
         with contextlib.suppress(OSError):  # another process may be trimming too
             listings = (path.read_text("latin-1") for path in folder.glob("current-*"))
             current = set(" ".join(listings).split())

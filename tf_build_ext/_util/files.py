@@ -31,7 +31,10 @@ def signature(path: str | Path) -> Signature | None:
 
 def is_generated(path: Path) -> bool:
     """Tell whether a build wrote this file, so that another may replace it."""
-    return path.is_file() and MARKER.encode() in path.read_bytes()
+    content = path.read_bytes() if path.is_file() else b""
+    if path.name.endswith((".py", ".pyi", ".gitignore")):  # The user's text may quote the marker.
+        return content.startswith(f"# {MARKER}".encode())
+    return MARKER.encode() in content
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:
