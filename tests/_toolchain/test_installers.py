@@ -8,10 +8,10 @@ import pytest
 
 import environments
 from support.projects import PYPROJECT
-from support.shell import fake_gpus, run
+from support.shell import fake_gpus, run, script
 from support.venvs import Venv
 from tf_build_ext._runtime._remedies import pip_install_command
-from tf_build_ext._toolchain import installers
+from tf_build_ext._toolchain import installers, locks
 
 HERE, ELSEWHERE = f"sys_platform == '{sys.platform}'", "sys_platform == 'other'"
 
@@ -41,7 +41,7 @@ def lock(*packages):
 )
 def test_the_locked_version_is_that_for_this_platform(tmp_path, packages, expected):
     (tmp_path / "any.lock").write_text(lock(*packages))
-    assert getattr(installers._locked(tmp_path / "any.lock"), "version", None) == expected
+    assert getattr(locks.from_lock_file(tmp_path / "any.lock"), "version", None) == expected
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,20 @@ def test_the_locked_version_is_that_for_this_platform(tmp_path, packages, expect
         ),
         ("pip install --python=. .", {"VIRTUAL_ENV": "/active"}, "app/member", False),
         ("tool install .", {}, None, False),
+        ("pip install . tensorflow==2.19.1", {}, "app/.venv", True),
+        ("pip install .", {"UV_SYSTEM_PYTHON": "0"}, "app/.venv", False),
+        ("pip install .", {"UV_SYSTEM_PYTHON": "False"}, "app/.venv", False),
+        ("pip install .", {"UV_SYSTEM_PYTHON": "Y"}, sys.base_prefix, False),
+        ("pip install .", {"UV_PIP_SYSTEM_PYTHON": "1"}, sys.base_prefix, False),
+        (
+            "pip install .",
+            {"UV_PIP_SYSTEM_PYTHON": "0", "UV_SYSTEM_PYTHON": "1"},
+            "app/.venv",
+            False,
+        ),
+        ("pip install --no-system .", {"UV_SYSTEM_PYTHON": "1"}, "app/.venv", False),
+        ("run pytest", {"UV_NO_PROJECT": "true"}, None, False),
+        ("run pytest", {"UV_NO_PROJECT": "off", "UV_PROJECT_ENVIRONMENT": ""}, "app/.venv", True),
     ],
 )
 def test_the_target_of_uv(tmp_path, command, environ, target, is_locked):
@@ -69,6 +83,65 @@ def test_the_target_of_uv(tmp_path, command, environ, target, is_locked):
         installers._Installer("uv", command.split(), tmp_path / "app/member", environ)
     )
     assert (found.target, bool(found.locked)) == (target and tmp_path / target, is_locked)
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("install tensorflow[and-cuda]==2.19.1 numpy==2.0.0 ./my-op", "2.19.1"),
+        ("run --with=tensorflow_cpu==2.19.*", "2.19.*"),
+        ("install tensorflow==2.19", "2.19.0"),
+        ("install tensorflow==2.*", None),
+        ("install tensorflow>=2.19", None),
+        ("install tensorflow==2.19.1;sys_platform=='other'", None),
+    ],
+)
+def test_a_pin_on_the_command_line(command, expected):
+    pinned = locks.from_command_line(command.split())
+    assert getattr(pinned, "version", None) == expected
+    assert pinned is None or (pinned.admits("2.19.2") and not pinned.admits("2.20.0"))
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("  - Downgrading tensorflow (2.22.0 -> 2.19.1)", "2.19.1"),
+        ("  - Installing tensorflow (2.19.1): Skipped for the reason: Already installed", "2.19.1"),
+        ("  - Installing tensorflow (2.19.1): Skipped for the reason: Not required", None),
+        ("  - Removing tensorflow (2.22.0)\n  - Installing tensorflow-cpu (2.19.1)", "2.19.1"),
+        ("Packages to update:\n  - tensorflow 2.22.0 -> 2.19.1", "2.19.1"),
+        ("Packages to add:\n  - keras 3.9.0\nPackages to remove:\n  - tensorflow 2.22.0", None),
+    ],
+)
+def test_the_version_in_a_dry_run(output, expected):
+    assert getattr(locks.from_dry_run(output, "tool"), "version", None) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "environ", "expected"),
+    [
+        ("poetry install", {}, "2.22.0"),
+        ("poetry -C app add -q ./my-op", {}, "2.19.1"),
+        ("poetry update", {}, "2.19.1"),
+        ("poetry -P unlocked install", {}, "2.19.1"),
+        ("pdm add ./my-op", {"PDM_FROZEN_LOCKFILE": "0"}, "2.22.0"),
+        ("pdm add ./my-op", {"PDM_FROZEN_LOCKFILE": "True"}, "2.19.1"),
+        ("pdm install --no-lock", {}, "2.19.1"),
+        ("pdm install", {"PDM_LOCKFILE": "pylock.toml"}, "2.18.0"),
+    ],
+)
+def test_a_lock_file_counts_only_if_it_is_written_first(tmp_path, command, environ, expected):
+    name, *arguments = command.split()
+    (tmp_path / "unlocked").mkdir()
+    for folder in (tmp_path, tmp_path / "unlocked"):
+        (folder / "pyproject.toml").touch()
+    (tmp_path / f"{name}.lock").write_text(lock(("tensorflow", "2.22.0", "")))
+    standard = lock(("tensorflow", "2.18.0", """marker = '"default" in dependency_groups'"""))
+    (tmp_path / "pylock.toml").write_text(standard.replace("package", "packages"))
+    answer = 'case "$*" in *-C*|*-q*) exit 1;; *--dry-run*) echo "- tensorflow 2.19.1";; esac'
+    program = [script(tmp_path / name, answer)]
+    installer = installers._Installer(name, arguments, tmp_path, environ, program)
+    assert getattr(installers, f"_of_{name}")(installer).locked.version == expected
 
 
 @pytest.mark.pip

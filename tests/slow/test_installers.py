@@ -132,8 +132,7 @@ def test_poetry(new):
     assert "1 failed" in tool("poetry", project, "run", "pytest", fails=True)
 
 
-@pytest.mark.parametrize("name", ["uv", "pdm", "poetry"])
-def test_as_a_dependency_of_another_project(new, tmp_path, name):
+def application(tmp_path, *dependencies):
     app = Project(tmp_path / "app")
     app.write(
         "pyproject.toml",
@@ -142,13 +141,36 @@ def test_as_a_dependency_of_another_project(new, tmp_path, name):
         name = "app"
         version = "1"
         requires-python = ">=3.10,<3.13"
-        dependencies = ["{OLDER}", "my-op @ {clone(new).root.as_uri()}"]
+        dependencies = {json.dumps(dependencies)}
         [tool.poetry]
         package-mode = false
+        [tool.pdm]
+        distribution = false
         """,
     )
+    return app
+
+
+@pytest.mark.parametrize("name", ["uv", "pdm", "poetry"])
+def test_as_a_dependency_of_another_project(new, tmp_path, name):
+    app = application(tmp_path, OLDER, f"my-op @ {clone(new).root.as_uri()}")
     tool(name, app, "sync" if name == "uv" else "install")
     tool(name, app, "run", "python", "-c", "import my_op; assert my_op.add_one(1.0) == 2")
+
+
+@pytest.mark.parametrize("command", ["poetry add", "pdm add --frozen-lockfile"])
+def test_added_with_another_tensorflow_than_the_locked_one(new, tmp_path, command):
+    name, *add = command.split()
+    app = application(tmp_path, "tensorflow>=2.22")
+    tool(name, app, "install")
+    tool(name, app, *add, "tensorflow<2.20", clone(new).root)
+    tool(name, app, "run", "python", "-c", "import my_op; assert my_op.add_one(1.0) == 2")
+
+
+def test_pip_with_a_pin(new, tmp_path):
+    venv = Venv(tmp_path / "venv", tensorflow="2.22")
+    venv.pip("install", OLDER, clone(new).root)
+    venv.run("import my_op; assert my_op.add_one(1.0) == 2", fresh=True)
 
 
 def test_an_sdist_that_names_the_plugin_by_a_git_url_installs_elsewhere(new, tmp_path, checkout):

@@ -14,7 +14,8 @@ from .._runtime._remedies import pip_install_command
 from .._util import log
 from .._util.errors import BuildError
 from . import probes
-from .installers import Locked, find_installation, is_temporary
+from .installers import find_installation, is_temporary
+from .locks import Locked
 from .tensorflow import describe_tensorflow
 
 
@@ -42,9 +43,9 @@ def choose_tensorflows(
 
 
 def locked_tensorflow(settings: Settings, requirements: TensorFlowRequirements) -> Locked | None:
-    """Return the TensorFlow in the installer's lock file, if the build is to follow that."""
+    """Return the TensorFlow that the installer has resolved, if the build is to follow that."""
     locked = None if settings.pythons else find_installation(settings.environ).locked
-    return None if locked is None or requirements.violated_by(locked.version) else locked
+    return None if locked is None or requirements.violated_by(locked.oldest) else locked
 
 
 def _search(settings: Settings, requirements: TensorFlowRequirements, cache: Path) -> TensorFlow:
@@ -55,11 +56,14 @@ def _search(settings: Settings, requirements: TensorFlowRequirements, cache: Pat
         if interpreter.tensorflow_dir is None:
             skipped.append(f"{role} ({interpreter.prefix}) has no TensorFlow")
             continue
+        if locked and _may_be_changing(interpreter.tensorflow_dir, locked, settings):
+            skipped.append(f"{role} does not have all of {locked.version} yet")
+            continue
         tensorflow = describe_tensorflow(interpreter, cache)
         if violated := requirements.violated_by(tensorflow.version):
             skipped.append(f"{role} has {tensorflow.version}, which does not meet {violated}")
         elif locked and not locked.admits(tensorflow.version):
-            skipped.append(f"{role} has {tensorflow.version}, and {locked.file} {locked.version}")
+            skipped.append(f"{role} has {tensorflow.version}, and {locked.origin} {locked.version}")
             not_locked.append(tensorflow)
         else:
             return _announce(tensorflow, "; ".join([f"it is in {role}", *skipped]))
@@ -70,6 +74,13 @@ def _search(settings: Settings, requirements: TensorFlowRequirements, cache: Pat
         f"Install one first ({_first_install_command(settings, requirements)}), or set "
         "TF_BUILD_EXT_PYTHON to the python of the environment that has it.",
     )
+
+
+def _may_be_changing(folder: Path, locked: Locked, settings: Settings) -> bool:
+    """Tell whether the installer may remove or still be writing this TensorFlow's files."""
+    if is_temporary(folder) or not find_installation(settings.environ).is_concurrent:
+        return False
+    return not locked.is_installed_in(folder.parent)
 
 
 def _first_install_command(settings: Settings, requirements: TensorFlowRequirements) -> str:
@@ -100,7 +111,7 @@ def report_unknown_target(
         locked_tensorflow(settings, requirements),
     )
     if locked and not locked.admits(tensorflow.version):
-        why = f"{locked.file} has {locked.version}"
+        why = f"{locked.origin} has {locked.version}"
     elif folder and is_temporary(folder) and not (locked or settings.publish):
         why = "that is what the installer fetched, since none was found in a target environment"
     else:
