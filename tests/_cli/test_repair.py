@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 import environments
+from support.binaries import dynamic
 from support.projects import PYPROJECT, Project, quick_op
 from support.shell import cli, run
 from support.venvs import python_with, site_packages
@@ -43,6 +44,7 @@ def test_a_library_of_the_projects_is_bundled_and_tensorflow_is_not(project, tmp
     assert [name[:16] for name in contents(repaired) if name.startswith("demo.libs/l")] == [
         "demo.libs/libdep"
     ]
+    assert "needs: libdep.so, " in cli("inspect", wheel)
     (tmp_path / "libdep.so").unlink()
     Project(unpack(repaired, tmp_path / "site")).python(
         "from demo import _ops; assert _ops.answer() == 7"
@@ -109,6 +111,9 @@ def test_inspect_a_wheel_a_library_and_an_installed_package(wheel, tmp_path):
         output = cli("inspect", what, env={"PYTHONPATH": site})
         assert output.startswith(REPORT)
         assert "op Answer: CPU\n      XLA: no, because" in output
+        assert f"needs: {', '.join(dynamic(site / 'demo/_ops.so', 'NEEDED'))}\n" in output
+    (site / "demo/_ops.so").unlink()
+    assert "needs: unknown" in cli("inspect", site)
 
 
 @pytest.mark.pip
@@ -117,5 +122,6 @@ def test_inspect_a_library_without_its_manifest(wheel, tmp_path):
     output = cli("inspect", library)
     assert "TensorFlow: 2.22 (built on" in output
     assert "op Answer: CPU" in output
+    assert "needs: libtensorflow_framework.so.2" in output
     output = cli("inspect", library, env={"TF_BUILD_EXT_PYTHON": python_with("2.19")})
     assert "ops: unknown, because it does not fit TensorFlow 2.19" in output

@@ -12,7 +12,7 @@ from .._build.load_check import load_in, start_probe
 from .._build.portable_ops import describe_ops
 from .._build.session import Session
 from .._model import devices_by_op
-from .._package.manifest import bare_libraries, embedded_record, manifest_of, manifests_in, unpacked
+from .._package.manifest import bare_libraries, embedded_record, manifest_of, packages_in, unpacked
 from .._runtime._manifest import fits, oldest, range_limits, series
 from .._util.binaries import read_binary
 from .._util.errors import BuildError
@@ -49,7 +49,7 @@ def _in_folder(folder: Path, session: Session) -> list[Any]:
         {**_from_library(path, session), "name": path.relative_to(folder).as_posix()}
         for path in bare_libraries(folder)
     )
-    return [*manifests_in(folder), *bare]
+    return [*map(_from_package, packages_in(folder)), *bare]
 
 
 def _installed(name: str) -> list[Any]:
@@ -61,10 +61,28 @@ def _installed(name: str) -> list[Any]:
         tops += (distribution.read_text("top_level.txt") or "").split()
     specs = (importlib.util.find_spec(top) for top in dict.fromkeys(tops) if top.isidentifier())
     folders = (folder for spec in specs if spec for folder in spec.submodule_search_locations or ())
-    found = [manifest for folder in folders for manifest in manifests_in(Path(folder))]
+    found = [_from_package(package) for folder in folders for package in packages_in(Path(folder))]
     return [
         manifest for manifest in found if f"{manifest['name']}.".startswith(f"{name}.")
     ] or found
+
+
+def _from_package(package: Path) -> Any:
+    manifest = manifest_of(package)
+    for library in manifest["libraries"]:
+        library["needs"] = _needs(package.with_name(library["file"]))
+    return manifest
+
+
+def _needs(library: Path) -> str:
+    """List the shared libraries that are loaded with this one."""
+    try:
+        binary = read_binary(library)
+    except (BuildError, OSError) as error:
+        return "unknown: " + " ".join(str(error).splitlines())
+    if binary is None:
+        return f"unknown: {library.name} is not a shared library"
+    return ", ".join(binary.needed) or "no other library"
 
 
 def _from_manifest(library: Path) -> Any:
@@ -72,7 +90,7 @@ def _from_manifest(library: Path) -> Any:
     package = library.with_name(library.name.partition(".")[0])
     if not is_generated(package / "__init__.py"):
         return None
-    manifest = manifest_of(package)
+    manifest = _from_package(package)
     entries = [entry for entry in manifest["libraries"] if entry["file"] == library.name]
     return {**manifest, "libraries": entries} if entries else None
 
@@ -83,7 +101,7 @@ def _from_library(library: Path, session: Session) -> Any:
     if binary is None:
         raise BuildError(f"{library} is not a shared library.", "Name a wheel or an op library.")
     marker = embedded_record(library)
-    entry: dict[str, Any] = marker or {"file": library.name}
+    entry: dict[str, Any] = {"file": library.name, "needs": _needs(library), **(marker or {})}
     sonames = [name for name in binary.needed if name.startswith(("libcu", "libnv"))]
     try:
         tensorflow = session.tensorflows[0]
@@ -121,6 +139,7 @@ def _describe(library: Any) -> Iterator[str]:
         yield f"Python: {library['python']}"
     if cuda := library.get("cuda"):
         yield f"CUDA: {', '.join([cuda['version'], *cuda['architectures'], *cuda['libraries']])}"
+    yield f"needs: {library['needs']}"
     if "unknown" in library:
         yield f"ops: unknown, because {library['unknown']}"
         return

@@ -76,10 +76,10 @@ def unpacked(wheel: Path) -> Iterator[Path]:
         yield Path(folder)
 
 
-def manifests_in(folder: Path) -> list[Any]:
-    """Return the manifest of each generated package under a folder."""
+def packages_in(folder: Path) -> list[Path]:
+    """Return each generated package under a folder."""
     packages = sorted(path.parent for path in folder.rglob("manifest.json"))
-    return [manifest_of(package) for package in packages if is_generated(package / "__init__.py")]
+    return [package for package in packages if is_generated(package / "__init__.py")]
 
 
 def embedded_record(library: Path) -> dict[str, Any] | None:

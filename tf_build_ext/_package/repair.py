@@ -20,7 +20,7 @@ from .._util.binaries import read_binary
 from .._util.errors import BuildError
 from .._util.files import write_files
 from .._util.process import find_program
-from .manifest import bare_libraries, embedded_record, manifests_in, unpacked
+from .manifest import bare_libraries, embedded_record, manifest_of, packages_in, unpacked
 from .requirements import disagreement
 from .run_paths import is_portable
 
@@ -32,7 +32,10 @@ _SHARED_LIBRARY = re.compile(r".*\.(so|dylib)(\.\d+)*")
 
 def repair(wheel: Path, wheel_dir: Path, tool_arguments: Sequence[str], settings: Settings) -> None:
     with unpacked(wheel) as folder:
-        manifests = [*manifests_in(folder), *map(_as_manifest, bare_libraries(folder))]
+        manifests = [
+            *map(manifest_of, packages_in(folder)),
+            *map(_as_manifest, bare_libraries(folder)),
+        ]
         if not manifests:
             raise BuildError(
                 f"{wheel.name} has no op that tf-build-ext built.",
