@@ -1,7 +1,6 @@
 """Mistakes get one short message before any compile, and odd names are not mistakes."""
 
 import shutil
-import shutil
 import sys
 
 import pytest

@@ -201,3 +201,26 @@ def test_a_projects_own_command_finds_the_library_and_may_build_a_subset(project
     for only in (0, 1):
         project.build(env={"ONLY": only})
     assert len(list(project.root.glob("demo/*.so"))) == 2
+
+
+def test_what_a_projects_command_gives_its_compiler(project):
+    project.write("inc/hundred.h", "#define HUNDRED 100")
+    defaults = "".join(f"#ifndef {name}\n#define {name} 0\n#endif\n" for name in ("ONE", "TEN"))
+    before = f'#include "hundred.h"\n{defaults}#define SUM ONE + TEN + HUNDRED'
+    project.write("op.cc", quick_op(value="SUM", before=before))
+    command = """
+    class Build(TFBuildExt):
+        def build_extensions(self):
+            self.compiler.define_macro("ONE", "1")
+            self.compiler.add_include_dir("inc")
+            self.compiler.compiler_so += ["-D", "TEN=10"]
+            self.compiler.linker_so.append("-Wl,-soname,libmine.so")
+            super().build_extensions()
+    """
+    extensions = "[TFExtension('demo._ops', ['op.cc'])]"
+    project.setup(extensions, "packages=['demo'], cmdclass={'build_ext': Build}", command)
+    project.build()
+    project.python("from demo import _ops; assert _ops.answer() == 111")
+    assert b"libmine.so" in (project.root / "demo/_ops.so").read_bytes()
+    # Python's own flags stay out.
+    assert "-fwrapv" not in (project.root / "compile_commands.json").read_text()

@@ -17,8 +17,9 @@ from .._package.inputs import render_inputs
 from .._util import log
 from .._util.errors import BuildError, disk_errors
 from .._util.files import is_generated
+from .command_options import with_command_options
 from .compile_commands import write_compile_commands
-from .extension import TFExtension, spec_of, with_command_options
+from .extension import TFExtension, spec_of
 from .in_place import describe_invocation
 from .outputs import path_in_wheel, remove_earlier_outputs
 from .patches import has_run

@@ -1,10 +1,7 @@
 """The declaration that a setup.py writes."""
 
-import dataclasses
 import glob
 import os
-import sys
-import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -95,27 +92,3 @@ def spec_of(extension: TFExtension, name: str) -> Spec:
     options = {option: getattr(extension, option) for option in OPTIONS}
     options["cuda_sources"] = with_args(extension.cuda_sources, lambda _: "cuda")
     return parse_spec(name, with_args(extension.sources, language_of), options)
-
-
-def with_command_options(spec: Spec, command: Any) -> Spec:
-    """Add build_ext's own options, such as -I and -D, and the libraries of build_clib."""
-    # setuptools adds these folders for Python's headers. They are left out because they differ in
-    # each build environment, and would make every object stale.
-    pythons = {sysconfig.get_path("include"), sysconfig.get_path("platinclude")}
-    pythons |= {os.path.join(sys.exec_prefix, "include"), sysconfig.get_config_var("LIBDIR")}
-    for prefix in (sys.exec_prefix, sys.base_exec_prefix):  # on Windows
-        pythons |= {prefix, os.path.join(prefix, "libs"), os.path.join(prefix, "PCbuild", "amd64")}
-
-    def own(folders: list[str] | None) -> tuple[str, ...]:
-        return tuple(folder for folder in folders or () if folder not in pythons)
-
-    return dataclasses.replace(
-        spec,
-        include_dirs=spec.include_dirs + own(command.include_dirs),
-        define_macros=(*(command.define or ()), *spec.define_macros),
-        undef_macros=(*(command.undef or ()), *spec.undef_macros),
-        library_dirs=spec.library_dirs + own(command.library_dirs),
-        libraries=(*spec.libraries, *(command.libraries or ())),
-        runtime_library_dirs=(*spec.runtime_library_dirs, *(command.rpath or ())),
-        extra_objects=(*spec.extra_objects, *(command.link_objects or ())),
-    )
