@@ -183,6 +183,7 @@ class Target:
     why_no_cuda: str = ""  # the cause and remedy, if cuda="auto" had to leave CUDA out
     is_portable: bool = False  # it has stable_abi, and uses <tf_build_ext/op.h> alone
     missing_api: MissingApi | None = None  # known only once the library is linked
+    is_for_script: bool = False  # the user's own script builds it, so no symbol pass follows
     header_root: Path = PACKAGE  # or a folder with copies of HEADERS and PUBLIC_HEADERS
 
     def relocated(self, path: Path) -> Path:

@@ -1,5 +1,6 @@
 """A library uses its own definitions, and changes nothing else in the process."""
 
+import shlex
 import sys
 from pathlib import Path
 
@@ -33,13 +34,17 @@ extern "C" int registered() { return Registry(); }
 """
 
 
-def test_names_that_glibc_or_another_op_has(project):
+def write_namesakes(project):
     project.write("helper.c", "int step(int x) { return x + 1; }\nint daylight[] = {1000};")
     declared = 'extern "C" int step(int), daylight[];'
     for number in (1, 2):
         value = "Sum() + step(daylight[0])"
         before = declared + TABLES.replace("NUMBER", str(number))
         project.write(f"op{number}.cc", quick_op(f"Op{number}", value, before))
+
+
+def test_names_that_glibc_or_another_op_has(project):
+    write_namesakes(project)
     project.setup("[TFExtension(f'demo._ops{n}', [f'op{n}.cc', 'helper.c']) for n in (1, 2)]")
     project.build(env={"CXXFLAGS": "-ffast-math", "LDFLAGS": "-ffast-math -Ofast"})
     project.python("""
@@ -47,6 +52,27 @@ def test_names_that_glibc_or_another_op_has(project):
         from demo import _ops1, _ops2
         assert [int(_ops1.op1()), int(_ops2.op2())] == [1112, 1223]
         assert sys.float_info.min / 2 > 0
+    """)
+
+
+def test_the_flags_for_a_makefile_keep_those_names_apart_too(project):
+    write_namesakes(project)
+    project.write("shared.cc", REGISTRY + SHARED)
+    run("g++", "-fPIC", "-x", "c", "-c", "helper.c", cwd=project.root)
+    # GNU ld would take many seconds to read TensorFlow's library.
+    flags = [word for word in shlex.split(cli("flags")) if "libtensorflow_" not in word]
+    framework = site_packages(Path(sys.prefix)) / "tensorflow/libtensorflow_framework.so.2"
+    for number, linker in ((1, "bfd"), (2, "gold")):
+        files = (f"op{number}.cc", "shared.cc", "helper.o", "-o", f"op{number}.so")
+        run("g++", f"-fuse-ld={linker}", *files, *flags, cwd=project.root)
+    project.python(f"""
+        import ctypes, tensorflow as tf
+        framework = ctypes.CDLL({str(framework)!r}, ctypes.RTLD_GLOBAL)
+        one, two = map(tf.load_op_library, ["./op1.so", "./op2.so"])
+        assert [int(one.op1()), int(two.op2())] == [1112, 1223]
+        for op in map(ctypes.CDLL, ["./op1.so", "./op2.so"]):
+            op.executor.restype = ctypes.c_void_p
+            assert op.executor() == ctypes.addressof(ctypes.c_int.in_dll(framework, {EXECUTOR!r}))
     """)
 
 

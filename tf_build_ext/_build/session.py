@@ -171,7 +171,7 @@ class Session:
         """Plan a library for the user's own script or Makefile, and make the files it expects."""
         (target,) = self.targets(request)
         folder = self.build_cache / "scripts" / digest(folder_key)
-        plan = plan_library(target, self.settings, folder)
+        plan = plan_library(dataclasses.replace(target, is_for_script=True), self.settings, folder)
         for step in plan.objects:
             prepare(step)
         mark_recently_used(folder)

@@ -47,6 +47,7 @@ def _flags(source: Source, target: Target, settings: Settings, folder: Path) -> 
         *(OLD_CODE_WARNINGS if target.spec.compat else ["-Wall"]),
         "-fopenmp-simd",  # `#pragma omp simd` then works, with no OpenMP runtime
         *target_flags(target, settings),
+        *(no_unique_symbols(target) if is_cxx else []),
         *(["-fvisibility=hidden"] if target.spec.pybind11 else []),
         *macro_flags(target),
         *include_flags(target),
@@ -54,6 +55,12 @@ def _flags(source: Source, target: Target, settings: Settings, folder: Path) -> 
         *prefix_map_flags(target, settings, folder),
         *raise_standard(target.tensorflow.standard, given),
     )
+
+
+def no_unique_symbols(target: Target) -> list[str]:
+    """Without the symbol pass, g++'s "unique" statics would be shared by name among all ops."""
+    is_needed = target.is_for_script and target.tensorflow.system == "linux"
+    return ["-fno-gnu-unique"] if is_needed and target.host.family == "gcc" else []
 
 
 def as_operand(path: str) -> str:

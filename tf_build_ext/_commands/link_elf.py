@@ -14,6 +14,12 @@ from .._util.process import path_list
 from .._util.step import Step
 from .common import link_step
 
+# These come closest to the symbol pass, which a user's script cannot run.
+_BIND_VARIABLES = (
+    "-Wl,-Bsymbolic",
+    *("-Xlinker", f"--dynamic-list={Path(__file__).with_name('shared_symbols.list')}"),
+)
+
 
 def plan_link(
     objects: Sequence[Step], target: Target, settings: Settings, folder: Path
@@ -83,6 +89,7 @@ def _arguments(
         *("-shared", "-pthread"),
         # Otherwise a function named like one of glibc's, such as `step`, would bind to that.
         "-Wl,-Bsymbolic-functions",
+        *(_BIND_VARIABLES if target.is_for_script else ()),
         *(["-nostdlib++"] if target.uses_libcxx else []),  # TensorFlow exports its own copy
         *(word for word in settings.ldflags if not links_tensorflow(word)),
         *(str(step.output) for step in objects),

@@ -20,7 +20,7 @@ from .._util.files import digest
 from .._util.process import is_shell_safe
 from .._util.step import GIGABYTE, Step
 from .common import object_path, source_step
-from .gnu import OLD_CODE_WARNINGS, as_operand
+from .gnu import OLD_CODE_WARNINGS, as_operand, no_unique_symbols
 from .preprocessor import include_flags, macro_flags, prefix_map_flags
 
 # These are nvcc's numbers for unused variables, deprecations and discarded results.
@@ -40,13 +40,14 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         files[wrapper] = f"#include <{path}>\n" if '"' in str(path) else f'#include "{path}"\n'
         operand = str(wrapper)
     macros = macro_flags(target)
-    forced = []
     if target.host.family == "clang" or "clang" in target.cuda.host_compiler.name:
         header = _safe_path(target.relocated(HEADERS), "nvcc_with_clang.h", folder, links)
         forced = ["-include", str(header)]
         # nvcc hands Eigen's code to clang as if it were the user's, so clang would warn about it.
         # nvcc itself still warns about the user's code.
         forced += for_host(["-Wno-deprecated-declarations"])
+    else:
+        forced = [*for_host(no_unique_symbols(target))]
     nvcc, *driver = _driver(target.cuda, folder, links)
     flags = (
         *driver,
