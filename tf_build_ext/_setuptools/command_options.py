@@ -27,7 +27,7 @@ def with_command_options(spec: Spec, command: Any) -> Spec:
         return tuple(os.fspath(word) for word in words if word not in pythons)
 
     # distutils writes a definition as (name, value), and its removal as (name,).
-    macros = [*(command.define or ()), *((name,) for name in command.undef or ())]
+    macros: list[Any] = [*(command.define or ()), *((name,) for name in command.undef or ())]
     macros += (macro for macro in getattr(compiler, "macros", ()) if macro not in macros)
     compile_flags = _added_flags(compiler, "compiler_so", "compiler_so_cxx")
     link_flags = _added_flags(compiler, "linker_so", "linker_so_cxx")
