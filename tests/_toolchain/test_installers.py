@@ -144,6 +144,17 @@ def test_a_lock_file_counts_only_if_it_is_written_first(tmp_path, command, envir
     assert getattr(installers, f"_of_{name}")(installer).locked.version == expected
 
 
+def test_a_tensorflow_that_is_being_replaced_does_not_count(tmp_path):
+    locked = locks.Locked("tensorflow-cpu", "2.19.1", "a test")
+    old, new = (
+        tmp_path / f"tensorflow_cpu-{version}.dist-info" for version in ("2.22.0", "2.19.1")
+    )
+    for step in (old.mkdir, new.mkdir, (new / "RECORD").touch, old.rmdir):
+        assert not locked.is_installed_in(tmp_path)
+        step()
+    assert locked.is_installed_in(tmp_path)
+
+
 @pytest.mark.pip
 def test_uv_pip_builds_for_the_activated_environment(project, tmp_path, wheelhouse):
     venv = Venv(tmp_path / "venv", "2.19")

@@ -35,9 +35,10 @@ class Locked:
         return series(version) == series(self.oldest)
 
     def is_installed_in(self, site_packages: Path) -> bool:
-        """An installer writes a package's RECORD last."""
+        """An installer writes a package's RECORD last, and PDM then removes the old version."""
         name = canonicalize_name(self.distribution).replace("-", "_")
-        return any(site_packages.glob(f"{name}-{self.version}.dist-info/RECORD"))
+        records = list(site_packages.glob(f"{name}-{self.version}.dist-info/RECORD"))
+        return len(records) == len(list(site_packages.glob(f"{name}-*.dist-info"))) == 1
 
 
 def from_lock_file(lock: Path | None) -> Locked | None:
