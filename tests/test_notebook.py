@@ -140,7 +140,9 @@ def test_an_edited_classic_op_is_refused_before_it_compiles(project):
     assert len(compiled(output)) == 1
 
 
-def test_only_spaces_outside_of_quotes_leave_a_signature_as_it_is():
-    specs = ["sep: string = ','", "sep:string=','", "sep: string = ', '"]
-    first, same, other = (_own_name("Join", [("Join", "attr", spec)]) for spec in specs)
-    assert first == same != other
+def test_only_the_meaning_of_a_spec_is_part_of_a_signature():
+    def name(spec, default):
+        op = {"gradient": None, "doc": spec, "attrs": [{"spec": spec, "default": default}]}
+        return _own_name("Join", {"Join": op})
+
+    assert name("sep: string = ','", ",") == name('sep:string=","', ",") != name("", ", ")

@@ -39,7 +39,7 @@ def compare(library: Library) -> None:
         x = RANDOM.normal(size=(7, 2 * length)).view(complex).astype(dtype)
         expected = [TRANSFORMS[op](x.astype(complex)).astype(dtype)]
         name = f"{dtype}, length {length}"
-        library.expect(name, op, [x], expected, tolerance, T=dtype, compute_size=3)
+        library.expect(name, op, [x], expected, tolerance, compute_size=3)
 
     for name, pixels, channels, length, sum_pool, compute_size in [
         ("a row in several steps", (3, 7, 1), (9, 20), 33, True, 3),
@@ -69,4 +69,4 @@ def measure(library: Library) -> None:
         library.time(name, "CompactBilinearPool", inputs, [top], **attrs)
         library.time(name, "CompactBilinearPoolGrad", [*inputs, top], inputs[:2], **attrs)
     x = np.ones((512, 8000), np.complex64)
-    library.time("512 rows of 8000", "SequentialBatchFFT", [x], [x], T=x.dtype, compute_size=128)
+    library.time("512 rows of 8000", "SequentialBatchFFT", [x], [x], compute_size=128)

@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+HEADERS = HERE.parents[1] / "tf_build_ext/include"
 EXAMPLES = ["zero_out", "bilinear_fft", "sparse_conv"]
 NVCC = os.environ.get("CUDACXX") or os.path.join(
     os.path.join(home, "bin") if (home := os.environ.get("CUDA_HOME")) else "", "nvcc"
@@ -45,7 +46,7 @@ def build(name: str, sources: list[Path], on_gpu: bool, output: Path) -> None:
     architecture = f"-arch={'native' if on_gpu else 'sm_80'}"
     flags = ["-std=c++17", "-O2", architecture, "--expt-relaxed-constexpr", "-DGOOGLE_CUDA=1"]
     flags += ["-Xcompiler=-fPIC,-fopenmp-simd", "-DTFOP_SEPARATE_RUNTIME"]
-    flags += [f"-I{HERE.parent / name / 'csrc'}", f"-I{HERE.parents[1] / 'tf_build_ext/include'}"]
+    flags += [f"-I{HERE.parent / name / 'csrc'}", f"-I{HEADERS}"]
     objects = [f"{output}-{index}.o" for index in range(len(sources))]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda source, to: nvcc(*flags, "-c", source, "-o", to), sources, objects))
@@ -60,7 +61,7 @@ def check(name: str, on_gpu: bool, work: Path) -> bool:
             return subprocess.run([work / name]).returncode == 0
         print("compiled and linked, but not run: this check needs a GPU", flush=True)
         return True
-    files = [*sources.glob("*.cu"), *sources.glob("*.cc"), HERE / "handlers.cc"]
+    files = [*sources.glob("*.cu"), *sources.glob("*.cc"), HEADERS / "tf_build_ext/runtimes/all.cc"]
     build(name, files, on_gpu, work / f"{name}.so")
     # JAX is imported only here, because zero_out's check does without it.
     library = importlib.import_module("jax_library").Library(work / f"{name}.so", on_gpu)

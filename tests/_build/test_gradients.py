@@ -23,7 +23,7 @@ def describe(name, text, gradient):
                 "is_list": False,
                 "type_attr": dtype if dtype.isupper() else None,
                 "dtypes": ["float", "double", "int32"] if dtype.isupper() else [dtype],
-                "rank": shape.count(",") + 1 if shape else None,
+                "shape": shape.split(",") if shape else None,
             }
             for saved, name, dtype, shape in re.findall(r"(!?)(\w+):(\w+)(\S*)", specs)
         ]
@@ -33,7 +33,10 @@ def describe(name, text, gradient):
         "gradient": gradient,
         "inputs": arguments(inputs),
         "outputs": arguments(outputs),
-        "attrs": {x: {"kind": k, "is_given": True} for x, k in re.findall(r"(\w+)=(\w+)", attrs)},
+        "attrs": [
+            {"name": attr, "kind": kind, "is_inferred": False}
+            for attr, kind in re.findall(r"(\w+)=(\w+)", attrs)
+        ],
         "kernels": [
             {"device": kernel[:3], "types": dict(re.findall(r"(\w)=(\w+)", kernel))}
             for kernel in kernels.split()

@@ -1,4 +1,4 @@
-"""TensorFlow's private modules are only a shortcut: everything works when they have moved."""
+"""A build and an import work when TensorFlow's private modules have moved."""
 
 import pytest
 
@@ -41,29 +41,11 @@ def env(tmp_path):
 def test_a_build_and_an_import_without_them(project, env):
     project.write("op.cc", quick_op("Answer2D"))
     assert "loads, with Answer2D (CPU)" in project.build(env=env)
-    assert "def __getattr__" in (project.root / "demo/_ops/__init__.pyi").read_text()
+    assert "def answer2d(" in (project.root / "demo/_ops/__init__.pyi").read_text()
+    project.python("from demo import _ops; assert _ops.answer2d() == 42", env=env)
     # After a plain dlopen, tf.load_op_library returns no functions.
-    code = """
-        import ctypes, tensorflow as tf
-        ctypes.CDLL("./demo/_ops.so")
-        from demo import _ops
-        assert _ops.answer2d.__code__.co_filename.endswith("_public_wrappers.py")
-        assert _ops.answer2d() == tf.function(_ops.Answer2D)() == 42
-
-        # TensorFlow's own ops cover each kind of input, output and attribute.
-        ops = "ConcatV2 Split TopKV2 IdentityN EnsureShape Squeeze Cast AsString".split()
-        made = _ops._public_wrappers.make_module("made", ops)
-        x = tf.constant([[1.0, 4.0]])
-        assert made.concat_v2([x, [[2, 3]]], 1).numpy().tolist() == [[1, 4, 2, 3]]
-        assert [part.shape for part in made.split(1, x, 2)] == [(1, 1), (1, 1)]
-        assert made.top_kv2(x, 1, sorted=False).indices == 1
-        assert [y.dtype for y in made.identity_n([x, 1])] == [tf.float32, tf.int32]
-        assert made.ensure_shape(x, [None, 2]).shape == (1, 2)
-        assert made.squeeze(x, [0]).shape == (2,)
-        assert made.Cast(x=x, DstT=tf.int64).dtype == tf.int64
-        assert made.as_string(1, width=3, fill="0") == b"001"
-    """
-    project.python(code, env=env)
+    code = "import ctypes, tensorflow; ctypes.CDLL('./demo/_ops.so'); from demo import _ops"
+    assert "Import it before anything else loads" in project.python(code, env=env, fails=True)
 
 
 @pytest.mark.pip

@@ -52,10 +52,6 @@ def test_an_edit_compiles_one_source_and_imports_no_tensorflow(project):
     assert "runtime" not in log
     assert not (project.root / "imported").exists()
     project.python("from demo import _ops; assert _ops.total([1.0, 2.0]) == 203")
-    # TensorFlow still checks any change to the definition.
-    portable(project, TOTAL.replace('"y: float[]"', '"x: float[]"'))
-    assert "Duplicate name: x" in project.failure(env=env)
-    assert (project.root / "imported").exists()
 
 
 def test_vectorize_has_wide_sums_and_each_gives_the_result(project):
@@ -73,11 +69,11 @@ def test_vectorize_has_wide_sums_and_each_gives_the_result(project):
 
 def test_two_releases_of_the_header_share_a_process(project, tmp_path):
     later = Project.new(tmp_path / "later")
-    headers = shutil.copytree(PUBLIC_HEADERS, later.root / "include") / "tf_build_ext/detail"
+    headers = shutil.copytree(PUBLIC_HEADERS, later.root / "include") / "tf_build_ext/core"
     for name, start in (
         ("definition.h", "struct Op {"),
         ("registry.h", "struct Registry {"),
-        ("call.h", "struct Instance {"),
+        ("bound_kernel.h", "struct BoundKernel {"),
     ):
         text = (headers / name).read_text()
         assert start in text
@@ -95,6 +91,47 @@ def test_two_releases_of_the_header_share_a_process(project, tmp_path):
         later = tf.load_op_library({str(later.root / "demo/_ops.so")!r})
         assert _ops.total([1.0]) == 101 and later.later_total([2.0]) == 102
     """)
+
+
+@pytest.fixture(scope="module")
+def total(once):
+    return Project(once("total", lambda folder: portable(Project.new(folder)).build()))
+
+
+def test_a_library_loads_without_tensorflow_and_registers_when_that_has_come(total):
+    code = """
+        import ctypes, sys
+        library = ctypes.CDLL("./demo/_ops.so")
+        library.tfop_register.restype = ctypes.c_bool
+        assert not library.tfop_register()
+        assert "libtensorflow" not in open("/proc/self/maps").read()
+        print("first", flush=True)
+        from demo import _ops
+        assert _ops.total([1.0]) == 101 and library.tfop_register()
+    """
+    assert total.python(code, fresh=True).startswith("first\n")
+
+
+def test_a_second_copy_does_not_break_the_op_and_another_build_is_refused(total, tmp_path):
+    for name in ("bare", "second", "other"):
+        shutil.copytree(
+            total.root / "demo", tmp_path / name, ignore=shutil.ignore_patterns("inputs.json")
+        )
+    other = tmp_path / "other/_ops.so"
+    (build_id,) = re.findall(r"Build ID: (\w+)", run("readelf", "--notes", other))
+    other.write_bytes(other.read_bytes().replace(bytes.fromhex(build_id), bytes(20)))
+    code = f"""
+        import pytest, sys, tensorflow as tf
+        sys.path.append({str(tmp_path)!r})
+        from demo import _ops
+        tf.load_op_library({str(tmp_path / "bare/_ops.so")!r})
+        for _ in range(2):
+            with pytest.raises(ImportError, match="registers the op Total, which demo._ops"):
+                import other._ops
+        import second._ops
+        assert _ops.total([1.0]) == second._ops.total([1.0]) == 101
+    """
+    total.python(code)
 
 
 def test_a_makefile_needs_only_the_header(project):

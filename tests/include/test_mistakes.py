@@ -40,7 +40,7 @@ AT_LOAD = {
     'TFOP(Op).Input("x: float[n, ...]");': '"..." can only be the first item of a shape.',
     'TFOP(Op).Input("x: T[n]");': '"T" is neither a dtype nor a type attr of the op.',
     'TFOP(Op).Input("x: N * float");': 'Add .Attr("N: int").',
-    'TFOP(Op).Input("x: resource");': "need TensorFlow's C++ API.",
+    'TFOP(Op).Input("x: resource");': "need a classic op",
     'TFOP(Op).Attr("k: integer");': 'there is no kind of attr "integer".',
     'TFOP(Op).Output("y: float", [](Shape x) { return x; });': "the shape function of y does not",
     'TFOP(Op).Attr("T: {flaot, double}");': '"flaot" is not a dtype.',
@@ -50,6 +50,10 @@ AT_LOAD = {
     f"{COPY}.Batched();": 'the shape of its output y does not begin with "...".',
     'TFOP(Op).Input("x: float").Batched();': 'no input\'s shape begins with "...".',
     'TFOP(Op).Saved("y: float[]");': "all its outputs are Saved.",
+    'TFOP(Op).Attr("k: int = many");': '"many" is not an integer',
+    'TFOP(Op).Attr("k: int >= 2 = 1");': "k is 1, but must be at least 2.",
+    'TFOP(Op).Attr("k: int").Input("k: float");': "two inputs, outputs or attrs named k.",
+    'TFOP(Op).Input("X: float");': "have no capital ones.",
     "TFOP(Op); TFOP(Op);": "it is defined twice.",
 }
 
@@ -82,9 +86,9 @@ def test_mistakes_in_definitions_and_kernels(project):
         ),
         (f"{COPY}; TFOP_KERNEL(Opp, []({FITS}) {{}});", "but no source has TFOP(Opp)."),
         (r'TFOP(Op).Doc("caf\xe9");', "Save the file with TFOP(Op) as UTF-8."),
-        ('TFOP(Op).Attr("k: int = many");', "Could not parse default value 'many'"),
+        ('TFOP(Op).Input("name: float");', "invalid Python for the op Op, because of the name"),
     ],
-    ids=["no gradient", "its inputs", "no op", "Latin-1", "a default"],
+    ids=["no gradient", "its inputs", "no op", "Latin-1", "a name"],
 )
 def test_mistakes_that_the_load_check_finds(project, source, words):
     assert words in failure(project, source)

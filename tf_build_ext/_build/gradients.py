@@ -36,8 +36,12 @@ def _fits(ours: Any, theirs: Any) -> bool:
     return (
         ours["is_list"] == theirs["is_list"]
         and not set(ours["dtypes"]).isdisjoint(theirs["dtypes"])
-        and len({ours["rank"], theirs["rank"]} - {None}) <= 1
+        and len({_rank(ours["shape"]), _rank(theirs["shape"])} - {None}) <= 1
     )
+
+
+def _rank(shape: Sequence[object] | None) -> int | None:
+    return None if shape is None or "..." in shape else len(shape)
 
 
 class _Pair:
@@ -133,12 +137,12 @@ class _Pair:
 
     def _attrs(self) -> list[str]:
         """Return those to pass on. TensorFlow infers the others from the inputs."""
-        known = self._forward["attrs"]
-        given = {name: attr for name, attr in self._backward["attrs"].items() if attr["is_given"]}
-        for name, attr in given.items():
-            if name not in known or known[name]["kind"] != attr["kind"]:
+        known = {attr["name"]: attr["kind"] for attr in self._forward["attrs"]}
+        given = {x["name"]: x["kind"] for x in self._backward["attrs"] if not x["is_inferred"]}
+        for name, kind in given.items():
+            if known.get(name) != kind:
                 self._refuse(
-                    f"it has no attr {name} of the kind {attr['kind']} to pass on",
+                    f"it has no attr {name} of the kind {kind} to pass on",
                     f"Declare {name} alike in both ops, or remove it from {self._name}. "
                     + suggest(name, set(known) - {name}),
                 )

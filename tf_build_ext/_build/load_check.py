@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from .._diagnose.loading import explain_load
 from .._model import BuiltLibrary, LibraryPlan, Registrations, Target, TensorFlow
@@ -22,7 +22,7 @@ from .._util.errors import BuildError
 from .._util.files import cached_json, digest, signature
 from .._util.process import path_list
 from .imports import imports_of, refuse_unsafe_imports
-from .portable_ops import describe_ops
+from .op_header import describe_ops
 
 TIME_LIMIT = 300
 _SEARCH_PATH = {"linux": "LD_LIBRARY_PATH", "darwin": "DYLD_LIBRARY_PATH", "win32": "PATH"}
@@ -164,18 +164,11 @@ class LoadCheck:
         found = answer.values
         if "ops" not in found:
             raise explain_load(answer, library, target, self._root)
-        _add_portable_ops(found, target.spec.name)
-        found["stub"] = render_stub(found["definitions"], found["wrappers"], target.spec.pybind11)
+        name, definitions = target.spec.name, found["definitions"]
+        portable = found["portable_ops"] = describe_ops(name, found["description"], definitions)
+        found["definitions_digest"] = digest(found["definitions_digest"], portable)
+        found["stub"] = render_stub(definitions, portable, target.spec.pybind11)
         return cast(Registrations, {key: found[key] for key in Registrations.__annotations__})
-
-
-def _add_portable_ops(found: dict[str, Any], name: str) -> None:
-    found["portable_ops"] = describe_ops(
-        name, found["facts"], found["definitions"], found["kernels"]
-    )
-    found["definitions_digest"] = digest(found["definitions_digest"], found["portable_ops"])
-    for op, details in found["portable_ops"].items():
-        found["definitions"][op] |= {"doc": details["doc"], "saved": details["saved"]}
 
 
 def _dependency_signatures(dependencies: Sequence[str], folders: Sequence[str]) -> list[object]:

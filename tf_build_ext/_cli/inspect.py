@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .._build.load_check import load_in, start_probe
-from .._build.portable_ops import describe_ops
+from .._build.op_header import describe_ops
 from .._build.session import Session
 from .._model import devices_by_op
 from .._package.manifest import bare_libraries, embedded_record, manifest_of, manifests_in, unpacked
@@ -95,9 +95,7 @@ def _from_library(library: Path, session: Session) -> Any:
         if "ops" not in answer.values:
             raise BuildError(answer.values.get("error") or f"loading it {answer.result.ending}.")
         entry |= answer.values
-        entry["portable_ops"] = describe_ops(
-            library.name, entry["facts"], entry["definitions"], entry["kernels"]
-        )
+        entry["portable_ops"] = describe_ops(library.name, entry["description"], entry["ops"])
     except BuildError as error:
         entry["unknown"] = str(error)
     return {"name": str(library), "libraries": [entry]}

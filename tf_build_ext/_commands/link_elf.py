@@ -19,7 +19,7 @@ def plan_link(
     objects: Sequence[Step], target: Target, settings: Settings, folder: Path
 ) -> LibraryPlan:
     tensorflow = target.tensorflow
-    libraries = [tensorflow.framework] if target.is_portable else tensorflow.libraries
+    libraries = [] if target.is_portable else tensorflow.libraries
     stubs = [_stub_step(library, target, folder) for library in libraries]
 
     def link(with_stubs: Sequence[Step]) -> Step:
@@ -83,6 +83,7 @@ def _arguments(
         *("-shared", "-pthread"),
         # Otherwise a function named like one of glibc's, such as `step`, would bind to that.
         "-Wl,-Bsymbolic-functions",
+        "-Wl,--build-id",  # By that the op header knows a second copy of a library.
         *(["-nostdlib++"] if target.uses_libcxx else []),  # TensorFlow exports its own copy
         *(word for word in settings.ldflags if not links_tensorflow(word)),
         *(str(step.output) for step in objects),

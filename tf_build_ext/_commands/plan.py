@@ -9,7 +9,7 @@ from .._model import PUBLIC_HEADERS, LibraryPlan, Target
 from . import gnu, link_elf, link_macho, msvc, nvcc
 
 _LINKERS = {"linux": link_elf, "darwin": link_macho, "win32": msvc}
-_OP_RUNTIME = PUBLIC_HEADERS / "tf_build_ext/detail/runtime.cc"
+_OP_RUNTIME = PUBLIC_HEADERS / "tf_build_ext/runtimes/all.cc"
 
 
 def plan_library(target: Target, settings: Settings, folder: Path) -> LibraryPlan:

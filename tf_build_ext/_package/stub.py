@@ -1,11 +1,10 @@
-"""Turn what the load check learned of the ops into the text of a stub file."""
+"""The stub file of a generated package."""
 
-import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
-from .._runtime._wrappers import public_name
+from .._runtime._wrappers import parameter_name, public_name
 from .._util.files import MARKER
 
 _HEADER = f'''\
@@ -30,52 +29,47 @@ _ATTRIBUTES = {
 }
 
 
-def render_stub(ops: Mapping[str, Any], wrappers: str, pybind11: bool) -> str:
-    """`wrappers` is TensorFlow's Python code for the ops, which has their real names."""
+def function_name(op: str) -> str:
+    """Return an op's name in snake case, by TensorFlow's rule."""
+    return re.sub(r">|(?<=[a-z])(?=[A-Z])|(?<=[^>])(?=[A-Z][a-z])", "_", op).lower()
+
+
+def render_stub(ops: Mapping[str, Any], portable: Mapping[str, Any], pybind11: bool) -> str:
+    """`ops` are as in the header's description, and `portable` as in the manifest."""
     parts = [_HEADER]
-    by_raw_name = {name.replace(">", "_").rstrip("_"): op for name, op in ops.items()}
-    headings = {
-        found[1]: found[0] for found in re.finditer(r"^def (\w+)\(.*", wrappers, re.MULTILINE)
-    }
-    for raw, name in re.findall(r"^(\w+) = .*to_raw_op\((\w+)\)", wrappers, re.MULTILINE):
-        # An old TensorFlow's code may not be valid here, as with an argument named async.
-        try:
-            function = cast(ast.FunctionDef, ast.parse(f"{headings[name]} ...").body[0])
-        except SyntaxError:
+    for name, op in sorted(ops.items()):
+        function = function_name(name)
+        if parameter_name(function) != function:  # TensorFlow generates nothing for a keyword.
             continue
-        op = by_raw_name[raw.rstrip("_")]
-        parameters = ", ".join(_parameters(function.args, op))
-        returned = [x for x in op["outputs"] if x["name"] not in op.get("saved", ())]
-        body = f":\n    {_docstring(op)}\n"
+        parameters = ", ".join(_parameters(op))
+        returned = [output for output in op["outputs"] if not output.get("saved")]
+        body = f":\n    {_docstring(portable.get(name, op)['doc'] or f'The op {name}.')}\n"
         parts += [
-            f"def {public_name(name)}({parameters}) -> {_result(returned)}{body}",
-            f"def {raw}(*, {parameters}) -> {_result(op['outputs'])}{body}",
+            f"def {public_name(function)}({parameters}) -> {_result(returned)}{body}",
+            f"def {name.replace('>', '_')}(*, {parameters}) -> {_result(op['outputs'])}{body}",
         ]
-    is_complete = len(parts) - 1 == 2 * len(ops)
-    if any("doc" in op for op in ops.values()) and "xla_ops" not in headings:  # a portable op
+    if portable and "xla_ops" not in map(function_name, ops):
         parts.append("xla_ops: _builtins.frozenset[_builtins.str]\n")
-    if pybind11 or not is_complete:  # Some names are known only at import.
+    if pybind11:  # Its names are known only at import.
         parts.append(f"def __getattr__(name: _builtins.str) -> {_ANY}: ...\n")
     return "\n".join(parts)
 
 
-def _parameters(arguments: ast.arguments, op: Any) -> Iterator[str]:
-    required = len(arguments.args) - len(arguments.defaults)
-    for index, argument in enumerate(arguments.args):
-        name = argument.arg
-        kind = op["attributes"].get(name) or op["attributes"].get(name.removesuffix("_"), "")
+def _parameters(op: Any) -> Iterator[str]:
+    yield from (f"{parameter_name(argument['name'])}: {_ANY}" for argument in op["inputs"])
+    attrs = (attr for attr in op["attrs"] if not attr["is_inferred"])
+    for attr in sorted(attrs, key=lambda attr: "default" in attr):
+        kind = attr["kind"]
         annotation = _ATTRIBUTES.get(kind.removeprefix("list(").removesuffix(")"), _ANY)
         if kind.startswith("list("):
             annotation = f"_abc.Sequence[{annotation}]"
-        if index < required:
-            yield f"{name}: {annotation}"
-        elif index == len(arguments.args) - 1:
-            yield f"{name}: _builtins.str | None = None"
-        else:  # TensorFlow takes None to mean the default.
-            default = arguments.defaults[index - required]
-            shown = ast.unparse(default) if isinstance(default, ast.Constant) else "..."
-            # TensorFlow garbles text that is not ASCII.
-            yield f"{name}: {annotation} | None = {shown if shown.isascii() else '...'}"
+        if "default" in attr:  # TensorFlow takes None to mean the default.
+            # JSON has an infinite float as text.
+            is_literal = type(attr["default"]).__name__ == kind.replace("string", "str")
+            shown = repr(attr["default"]) if is_literal else "..."
+            annotation += f" | None = {'...' if shown in ('inf', '-inf', 'nan') else shown}"
+        yield f"{parameter_name(attr['name'])}: {annotation}"
+    yield "name: _builtins.str | None = None"
 
 
 def _result(outputs: Sequence[Any]) -> str:
@@ -84,12 +78,8 @@ def _result(outputs: Sequence[Any]) -> str:
     return "_builtins.list[_tf.Tensor]" if outputs[0]["is_list"] else "_tf.Tensor"
 
 
-def _docstring(op: Any) -> str:
+def _docstring(text: str) -> str:
     """Return a literal that holds the text, whatever is in it."""
-    paragraphs = [op["summary"], op["description"]]
-    if described := [f"  {name}: {text}" for name, text in op["arguments"] if text]:
-        paragraphs.append("\n".join(["Args:", *described]))
-    text = op.get("doc") or "\n\n".join(filter(None, paragraphs)) or f"The op {op['name']}."
     escaped = "".join(
         c if c == "\n" or c.isprintable() else repr(c)[1:-1] for c in text.replace("\\", "\\\\")
     )

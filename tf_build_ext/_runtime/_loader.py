@@ -69,7 +69,9 @@ def load_library(name: str, manifest: Any, library: Any, path: str) -> dict[str,
     import tensorflow as tf
 
     shared = set(library.get("shared_ops", ()))
-    _refuse_taken_ops(name, [op for op in library["ops"] if op not in shared], path)
+    ops = library["ops"]
+    is_portable = set(ops) == set(library.get("portable_ops", ()))
+    _refuse_taken_ops(name, [op for op in ops if op not in shared], path, is_portable)
     try:
         module = tf.load_op_library(path)
     except tf.errors.OpError as error:
@@ -82,7 +84,8 @@ def load_library(name: str, manifest: Any, library: Any, path: str) -> dict[str,
         ) from None
     except (SyntaxError, ValueError):  # it has loaded, but TensorFlow's wrappers are not valid
         module = ModuleType(name)
-    ops = library["ops"]
+    if library.get("portable_ops"):
+        ctypes.CDLL(path).tfop_register()  # It may have been loaded before TensorFlow was.
     names = op_functions(module, name, ops) or op_functions(
         wrap_registered_ops(name, ops), name, ops
     )
@@ -113,7 +116,7 @@ def _require_files(name: str, folder: str) -> None:
         )
 
 
-def _refuse_taken_ops(name: str, ops: Sequence[str], path: str) -> None:
+def _refuse_taken_ops(name: str, ops: Sequence[str], path: str, is_portable: bool) -> None:
     """Refuse an op whose name is registered already.
 
     TensorFlow would keep the first definition, add this library's kernels to it, and fail on a
@@ -122,7 +125,7 @@ def _refuse_taken_ops(name: str, ops: Sequence[str], path: str) -> None:
     import tensorflow as tf
 
     taken = list(filter(functools.partial(is_registered, tf.Graph()), ops))
-    if not taken or _is_loaded(path):
+    if not taken or _is_own(path, is_portable):
         return
     # This uses vars(), because getattr would make lazy modules import themselves.
     owners = (
@@ -138,6 +141,25 @@ def _refuse_taken_ops(name: str, ops: Sequence[str], path: str) -> None:
         "Python. Otherwise import just one of them, or rename an op.",
         name=name,
     )
+
+
+def _is_own(path: str, is_portable: bool) -> bool:
+    """Tell whether it is this library, or a copy of it, that has registered its ops."""
+    if not is_portable:
+        return _is_loaded(path)
+    from ._description import read_description
+
+    state = read_description(load_unregistered(path))["runtimes"]["tensorflow"]
+    return bool(state["is_registered"] or state["is_second_copy"])
+
+
+def load_unregistered(path: str) -> ctypes.CDLL:
+    """Load a library on the header alone, without telling TensorFlow of its ops."""
+    os.environ["_TFOP_DEFER"] = "1"
+    try:
+        return ctypes.CDLL(path)
+    finally:
+        del os.environ["_TFOP_DEFER"]
 
 
 def is_registered(graph: Any, op: str) -> bool:

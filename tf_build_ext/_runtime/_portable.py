@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import ctypes
 import functools
-import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from . import _xla
-from ._facts import collect, read_facts
+from ._description import read_description, read_json
 from ._gradients import call_gradient_op, refuse_second_order, register_gradient
 from ._vectorized import register_converter
 from ._wrappers import names_of, parameter_name, wraps
@@ -28,9 +27,9 @@ def complete_ops(
 ) -> None:
     """`ops` is the manifest's portable_ops. `names` has the ops' functions, and is updated."""
     library = ctypes.CDLL(path)
-    facts = read_facts(library)
-    _warn_of_missing_kernels(package, facts)
-    has_xla = not any(key == "xla unavailable" for _, key, _ in facts)
+    description = read_description(library)
+    _warn_of_missing_kernels(package, description)
+    has_xla = not description["runtimes"]["tensorflow"]["xla_obstacle"]
     without_xla = {op for op, details in ops.items() if details["xla_obstacle"] or not has_xla}
     names.setdefault("xla_ops", frozenset(ops.keys() - without_xla))
     graph = tf.Graph()
@@ -75,9 +74,13 @@ def _hide_saved(
     return {name: call, result_type.__name__: result_type}
 
 
-def _warn_of_missing_kernels(package: str, facts: Sequence[tuple[str, str, str]]) -> None:
-    ops = sorted({op for op, key, _ in facts if key == "gpu kernel left out"})
-    if ops and tf.test.is_built_with_cuda():
+def _warn_of_missing_kernels(package: str, description: Any) -> None:
+    kernels = (
+        (name, k["device"]) for name, op in description["ops"].items() for k in op["kernels"]
+    )
+    ops = sorted({name for name, device in kernels if device == "GPU"})
+    finds_streams = description["runtimes"]["tensorflow"]["finds_streams"]
+    if ops and not finds_streams and tf.test.is_built_with_cuda():
         warnings.warn(
             f"{package}: the GPU kernels of {', '.join(ops)} are left out, because they cannot "
             f"find the CUDA stream in TensorFlow {tf.__version__}. Rebuild it with a later "
@@ -111,10 +114,8 @@ def _set_static_shapes(library: Any, op: Any) -> None:
         numbers += [-1] if shape.rank is None else [shape.rank, *shape.as_list()]
     shapes = (ctypes.c_int64 * len(numbers))(*(-1 if n is None else n for n in numbers))
     node = op.node_def.SerializeToString()
-    facts = collect(library.tfop_infer_shapes, node, ctypes.c_size_t(len(node)), shapes)
-    for _, key, text in facts:
-        if key == "error":  # TensorFlow's own shape inference raises this type too.
-            raise ValueError(f"{op.type}: {text}")
-    for output, (_, _, text) in zip(op.outputs, facts, strict=True):
-        if text.startswith("["):
-            output.set_shape([None if n == "?" else int(n) for n in re.findall(r"\d+|\?", text)])
+    answer = read_json(library.tfop_infer_node, node, ctypes.c_size_t(len(node)), shapes)
+    if "error" in answer:  # TensorFlow's own shape inference raises this type too.
+        raise ValueError(f"{op.type}: {answer['error']}")
+    for output, shape in zip(op.outputs, answer["shapes"], strict=True):
+        output.set_shape(shape)

@@ -66,10 +66,13 @@ def wrap_registered_ops(package: str, ops: Sequence[str]) -> ModuleType:
     """
     try:
         module = _generate(package, ops)
-    except (ImportError, AttributeError):  # the generator is private, and may move
-        from ._public_wrappers import make_module
-
-        module = make_module(f"{package}._generated", ops)
+    except (ImportError, AttributeError) as error:  # The generator is private, and may move.
+        raise ImportError(
+            f"{package} cannot make the functions of its ops with this TensorFlow: {error}\n"
+            "Import it before anything else loads its library, or rebuild it with a later "
+            "tf-build-ext.",
+            name=package,
+        ) from None
     except (SyntaxError, ValueError):
         for op in ops:
             try:

@@ -13,20 +13,16 @@ from __future__ import annotations
 import ctypes
 import functools
 import hashlib
+import json
 import multiprocessing
-import os
-import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from . import _loader
-from ._facts import read_facts
+from ._description import read_description
 from ._wrappers import names_of, op_functions, wrap_registered_ops
-
-_DEFER = "_TFOP_DEFER"  # While it is set, a library that loads registers nothing.
-_SPACE = re.compile(r"""('(?:\\.|[^'])*'|"(?:\\.|[^"])*")|\s+""")  # that outside of quotes
 
 
 @dataclass
@@ -73,14 +69,10 @@ def _load_library(package: str, manifest: Any, entry: Any, path: str) -> dict[st
     is_taken = (_owners.get(op) != owner and _loader.is_registered(graph, op) for op in ops)
     if not ops or ops.keys() != set(entry["ops"]) or any(is_taken):
         return _loader.load_library(package, manifest, entry, path)
-    os.environ[_DEFER] = "1"
-    try:
-        library = ctypes.CDLL(path)
-    finally:
-        del os.environ[_DEFER]
+    library = _loader.load_unregistered(path)
     library.tfop_find.restype, library.tfop_register_as.restype = ctypes.c_void_p, ctypes.c_char_p
-    facts = read_facts(library)
-    signatures = {op: _register(library, op, _own_name(op, facts), owner) for op in ops}
+    described = read_description(library)["ops"]
+    signatures = {op: _register(library, op, _own_name(op, described), owner) for op in ops}
     gradients: dict[str, Callable[..., Any]] = {}
     _activators[package] = functools.partial(_route, library, signatures, gradients)
     called = {op: signature.names[0] for op, signature in signatures.items()}
@@ -96,27 +88,25 @@ def _load_library(package: str, manifest: Any, entry: Any, path: str) -> dict[st
     return names
 
 
-def _own_name(op: str, facts: Sequence[tuple[str, str, str]]) -> str:
+def _own_name(op: str, ops: Mapping[str, Any]) -> str:
     """An op and its gradient share one signature, so that they always come from one build."""
-    links = [{name, value} for name, key, value in facts if key == "gradient"]
+    links = [{name, other["gradient"]} for name, other in ops.items() if other["gradient"]]
     group = {op}
     for _ in links:
         group = group.union(*(link for link in links if link & group))
-    signature = ", ".join(_signature_of(name, facts) for name in sorted(group))
+    signature = json.dumps([_signature_of(ops[name]) for name in sorted(group)])
     return f"{op}_{hashlib.sha256(signature.encode()).hexdigest()[:8]}"
 
 
-def _signature_of(op: str, facts: Sequence[tuple[str, str, str]]) -> str:
-    """Return all that TensorFlow is told of an op and of its kernels."""
-    definition, kernels = [], []
-    for key, value in ((key, value) for name, key, value in facts if name == op):
-        if key in ("input", "output", "attr", "stateful", "batched", "saved", "gradient"):
-            definition.append((key, _SPACE.sub(r"\1", value)))
-        elif key == "kernel":
-            kernels.append([value])
-        elif key in ("dtype", "on host", "dynamic"):
-            kernels[-1].append(value)
-    return ascii((definition, sorted(kernels)))
+def _signature_of(value: Any) -> Any:
+    """Drop what TensorFlow is not told, and how the specs are spelt."""
+    if isinstance(value, list):
+        return list(map(_signature_of, value))
+    if not isinstance(value, dict):
+        return value
+    ignored = ("doc", "spec", "reuses", "shapes_need_attrs")
+    kept = {key: _signature_of(item) for key, item in value.items() if key not in ignored}
+    return {**kept, "kernels": sorted(kept.get("kernels", ()), key=str)}
 
 
 def _register(library: Any, op: str, own_name: str, owner: str) -> _Signature:

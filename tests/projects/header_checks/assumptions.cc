@@ -15,7 +15,7 @@
 #endif
 
 namespace ours = tfop::detail;
-namespace c = ours::c;
+namespace tf = ours::tf;
 
 // Maps a type of the C API to the one that the header declares in its place.
 template <class T>
@@ -39,7 +39,7 @@ struct Mapped<Result(Parameters...)> {
 #define MAP(name)            \
   template <>                \
   struct Mapped<TF_##name> { \
-    using Type = c::name;    \
+    using Type = tf::name;   \
   }
 MAP(Status);
 MAP(Tensor);
@@ -57,17 +57,17 @@ MAP(ImportGraphDefOptions);
 MAP(Operation);
 
 #define SAME_FUNCTION(name, signature) \
-  static_assert(std::is_same_v<Ours<decltype(&TF_##name)>, decltype(c::Api::name)>, #name);
+  static_assert(std::is_same_v<Ours<decltype(&TF_##name)>, decltype(tf::Api::name)>, #name);
 TFOP_C_API(SAME_FUNCTION)
 #define SAME_GRAPH_FUNCTION(name, signature) \
-  static_assert(std::is_same_v<Ours<decltype(&TF_##name)>, decltype(c::GraphApi::name)>, #name);
+  static_assert(std::is_same_v<Ours<decltype(&TF_##name)>, decltype(tf::GraphApi::name)>, #name);
 TFOP_GRAPH_API(SAME_GRAPH_FUNCTION)
 
 #define SAME_OFFSET(our_type, our_member, type, member) \
   static_assert(offsetof(our_type, our_member) == offsetof(type, member))
-SAME_OFFSET(c::Buffer, data, TF_Buffer, data);
-SAME_OFFSET(c::Buffer, length, TF_Buffer, length);
-SAME_OFFSET(c::AllocatorAttributes, on_host, TF_AllocatorAttributes, on_host);
+SAME_OFFSET(tf::Buffer, data, TF_Buffer, data);
+SAME_OFFSET(tf::Buffer, length, TF_Buffer, length);
+SAME_OFFSET(tf::AllocatorAttributes, on_host, TF_AllocatorAttributes, on_host);
 SAME_OFFSET(ours::CpuDevice, pool, Eigen::ThreadPoolDevice, pool_);
 SAME_OFFSET(ours::CpuDevice, threads, Eigen::ThreadPoolDevice, num_threads_);
 SAME_OFFSET(ours::GpuDevice, stream_interface, Eigen::GpuDevice, stream_);
@@ -90,6 +90,7 @@ SAME_OFFSET(ffi::Buffers, size, XLA_FFI_Args, size);
 SAME_OFFSET(ffi::Buffers, items, XLA_FFI_Args, args);
 SAME_OFFSET(ffi::Buffers, items, XLA_FFI_Rets, rets);
 SAME_OFFSET(ffi::Attrs, size, XLA_FFI_Attrs, size);
+SAME_OFFSET(ffi::Attrs, names, XLA_FFI_Attrs, names);
 SAME_OFFSET(ffi::Attrs, types, XLA_FFI_Attrs, types);
 SAME_OFFSET(ffi::Attrs, values, XLA_FFI_Attrs, attrs);
 SAME_OFFSET(ffi::CallFrame, api, XLA_FFI_CallFrame, api);
@@ -165,10 +166,9 @@ struct CheckAssumptions : tensorflow::OpKernel {
     }
 
     const tensorflow::Tensor& x = context->input(0);
-    ours::Value input = {nullptr, 0, nullptr, 0, static_cast<tfop::DType>(x.dtype()), {}};
+    ours::TensorOrAttr input = {nullptr, 0, nullptr, 0, static_cast<tfop::DType>(x.dtype()), {}};
     ours::Arena arena;
-    ours::input_shortcut.Find();
-    const bool is_compact = ours::input_shortcut.Read(context, 0, input, arena);
+    const bool is_compact = ours::ReadSmallInput(context, 0, input, arena);
     if (is_compact) {
       CHECK(input.data == x.data() && input.size == x.NumElements() && input.rank == x.dims());
       for (int axis = 0; axis < input.rank; ++axis) CHECK_EQ(input.dims[axis], x.dim_size(axis));

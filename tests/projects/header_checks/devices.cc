@@ -43,11 +43,13 @@ void ShowPool(const char* name, const void* pool) {
 
 void ShowStream(const char* name, const void* stream_interface, void* const* vtable) {
   static CUstream_st* const stream = reinterpret_cast<CUstream_st*>(0x5000);
-  const StreamFinder finder = {
-      [](const void* context) { return static_cast<const GpuDevice*>(context); },
-      [](const void*) { return &stream; }, vtable};
+  unpromised::for_kernels.gpu_device = [](const void* context) {
+    return static_cast<const GpuDevice*>(context);
+  };
+  unpromised::for_kernels.stream = [](const void*) { return &stream; };
+  unpromised::for_kernels.stream_vtable = vtable;
   const GpuDevice device = {static_cast<void* const* const*>(stream_interface)};
-  Show(name, [&] { return finder.StreamOf(&device); });
+  Show(name, [&] { return StreamOf(&device); });
 }
 
 int main() {

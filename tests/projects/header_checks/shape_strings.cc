@@ -17,7 +17,7 @@ std::string Read() {
 
 std::string Answer(int inputs) {
   Op op;
-  op.attrs = op.arena.New<Attr>(3);
+  op.attrs = op.arena.New<AttrDef>(3);
   op.attrs[0].spec = "T: type";
   op.attrs[1].spec = "N: int";
   op.attrs[2].spec = "text: string";
@@ -34,8 +34,8 @@ std::string Answer(int inputs) {
   try {
     ParseOp(op);
     if (op.has_lists) return "a list";
-    const Node node(op, {});
-    Frame frame(node);
+    const Node node(op);
+    ShapeContext frame(node);
     for (int i = 0; i < inputs; ++i) {
       frame.tensors[i].rank = ranks[i];
       frame.tensors[i].dims = dims[i].data();

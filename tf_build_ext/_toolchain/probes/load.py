@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import copy
 import ctypes
 import glob
 import hashlib
@@ -21,12 +20,6 @@ def main() -> None:
         for name in ("op_def", "kernel_def", "types")
     )
     session = _private("client.pywrap_tf_session", "pywrap_tensorflow", has="TF_GetAllOpList")
-    generator = _private(
-        "framework._pywrap_python_op_gen",
-        "_pywrap_python_op_gen",
-        "pywrap_tensorflow",
-        has="GetPythonWrappers",
-    )
     request = protocol.request()
 
     def call(function: str) -> bytes:
@@ -48,7 +41,7 @@ def main() -> None:
     kept_denormals = _keeps_denormals()
     try:
         shared_ops = registered_ops() if _load_dependencies(request) else known_ops
-        facts = _load(request)
+        description = _load(request)
     except Exception as error:
         protocol.finish(error=str(error))
     try:
@@ -58,21 +51,18 @@ def main() -> None:
     new_ops = op_defs.OpList(op=[ops[name] for name in sorted(ops.keys() - known_ops.keys())])
     added = (registered_kernels() - known_kernels).elements()
     # A portable op's kernels for XLA's compiler only lead to its other kernels.
-    for_xla = {(op, f"XLA_{device}_JIT") for op, _, _ in facts for device in ("CPU", "GPU")}
+    portable = description["ops"] if description else {}
+    for_xla = {(op, f"XLA_{device}_JIT") for op in portable for device in ("CPU", "GPU")}
     kernels = list(map(kernel_defs.KernelDef.FromString, added))
     kernels = [kernel for kernel in kernels if (kernel.op, kernel.device_type) not in for_xla]
-    plain = _without_text(copy.deepcopy(new_ops)).SerializeToString()
-    # Without the generator's code, the stub file has no signatures.
-    wrappers = os.fsdecode(generator.GetPythonWrappers(plain)) if generator else ""
     protocol.finish(
         shared_ops=sorted(shared_ops.keys() - known_ops.keys()),
         ops=[op.name for op in new_ops.op],
         kernels=sorted((_describe_kernel(kernel, types) for kernel in kernels), key=str),
         lists_kernels=lists_kernels,
         unknown_ops=sorted({kernel.op for kernel in kernels} - ops.keys()),
-        definitions={op.name: _describe_op(op, types) for op in new_ops.op},
-        wrappers=wrappers,
-        facts=facts,
+        definitions={op.name: portable.get(op.name) or _describe_op(op) for op in new_ops.op},
+        description=description,
         definitions_digest=hashlib.sha256(new_ops.SerializeToString()).hexdigest(),
         flushes_denormals=kept_denormals and not _keeps_denormals(),
     )
@@ -125,7 +115,7 @@ def _load_dependencies(request: "dict[str, Any]") -> bool:
 
 
 def _load(request: "dict[str, Any]") -> Any:
-    """Return what the library reports about its portable ops."""
+    """Return the description of its ops on the header."""
     # TF_LoadLibrary would skip an op whose name is taken. After a plain dlopen, TensorFlow names
     # that op and aborts, which the build reports.
     if os.name == "nt":
@@ -136,7 +126,7 @@ def _load(request: "dict[str, Any]") -> Any:
     if request.get("python_module"):
         load = importlib.import_module("tf_build_ext._runtime._loader").load_python_module
         load(request["python_module"], request["library"])
-    return importlib.import_module("tf_build_ext._runtime._facts").read_facts(library)
+    return importlib.import_module("tf_build_ext._runtime._description").read_description(library)
 
 
 def _describe_kernel(kernel: Any, types: Any) -> "dict[str, object]":
@@ -147,42 +137,24 @@ def _describe_kernel(kernel: Any, types: Any) -> "dict[str, object]":
     return {"op": kernel.op, "device": kernel.device_type, "constraints": constraints}
 
 
-def _describe_op(op: Any, types: Any) -> "dict[str, object]":
+def _describe_op(op: Any) -> "dict[str, object]":
+    """Describe a classic op with the keys of the header's description that a stub file needs."""
     inferred = {n for i in op.input_arg for n in (i.type_attr, i.number_attr, i.type_list_attr)}
+    lines = [f"  {x.name}: {x.description}" for x in (*op.input_arg, *op.attr) if x.description]
+    paragraphs = [op.summary, op.description, "\n".join(["Args:", *lines]) if lines else ""]
     return {
-        "name": op.name,
-        "summary": op.summary,
-        "description": op.description,
-        "arguments": [(part.name, part.description) for part in (*op.input_arg, *op.attr)],
-        "attributes": {attr.name: attr.type for attr in op.attr},
-        # These are the attrs that a caller gives, and whether each has a default.
-        "given_attrs": {
-            a.name: a.HasField("default_value") for a in op.attr if a.name not in inferred
-        },
-        "inputs": [_describe_argument(argument, op, types) for argument in op.input_arg],
-        "outputs": [_describe_argument(argument, op, types) for argument in op.output_arg],
+        "doc": "\n\n".join(filter(None, paragraphs)),
+        "inputs": [{"name": x.name} for x in op.input_arg],
+        "outputs": [{"is_list": bool(x.number_attr or x.type_list_attr)} for x in op.output_arg],
+        "attrs": [
+            {"name": x.name, "kind": x.type, "is_inferred": x.name in inferred, **_default(x)}
+            for x in op.attr
+        ],
     }
 
 
-def _describe_argument(argument: Any, op: Any, types: Any) -> "dict[str, object]":
-    attr = argument.type_attr or argument.type_list_attr
-    allowed = [a.allowed_values.list.type for a in op.attr if a.name == attr] or [[argument.type]]
-    dtypes = [
-        types.DataType.Name(code)[3:].lower() for code in allowed[0] or types.DataType.values()[1:]
-    ]
-    return {
-        "name": argument.name,
-        "type": attr or dtypes[0],
-        "is_list": bool(argument.number_attr or argument.type_list_attr),
-        "dtypes": dtypes,
-    }
-
-
-def _without_text(ops: Any) -> Any:
-    """Remove the ops' docs, which TensorFlow pastes into Python code without escaping them."""
-    for op in ops.op:
-        op.summary = ""
-        op.ClearField("deprecation")
-        for part in (op, *op.input_arg, *op.output_arg, *op.attr):
-            part.description = ""
-    return ops
+def _default(attr: Any) -> "dict[str, object]":
+    value = attr.default_value
+    plain = {"int": value.i, "float": float(f"{value.f:.7g}"), "bool": value.b}
+    plain["string"] = value.s.decode("utf-8", "surrogateescape")
+    return {"default": plain.get(attr.type)} if attr.HasField("default_value") else {}

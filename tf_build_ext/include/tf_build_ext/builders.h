@@ -3,23 +3,19 @@
 
 #include <string_view>
 
-#include "detail/invoke.h"
-#include "detail/runtime.h"
-
-#if !defined(TFOP_SEPARATE_RUNTIME)
-#include "detail/register.h"
-#endif
+#include "core/invoke.h"
+#include "core/registry.h"
 
 TFOP_BEGIN_NAMESPACE
 
 class OpBuilder {
  public:
-  TFOP_COLD OpBuilder(const char* name, detail::c::ShapeFunction set_static_shapes)
-      : op_(new detail::Op), set_static_shapes_(set_static_shapes) {
+  TFOP_COLD OpBuilder(const char* name, detail::OpCallback callback) : op_(new detail::Op) {
     op_->name = name;
+    op_->callback = callback;
   }
 
-  // These take TensorFlow's spec strings. An input or output may end with a shape string.
+  // These take spec strings, such as "x: T". An input or output may end with a shape string.
   TFOP_COLD OpBuilder& Input(std::string_view spec) { return Add(kInput, spec, {}); }
   TFOP_COLD OpBuilder& Output(std::string_view spec) { return Add(kOutput, spec, {}); }
   TFOP_COLD OpBuilder& Attr(std::string_view spec) { return Add(kAttr, spec, {}); }
@@ -55,7 +51,7 @@ class OpBuilder {
     return *this;
   }
 
-  // Says that equal inputs may give other outputs, so TensorFlow must not merge or fold the calls.
+  // Says that equal inputs may give other outputs, so a runtime must not merge or fold the calls.
   TFOP_COLD OpBuilder& Stateful() {
     op_->stateful = true;
     return *this;
@@ -71,7 +67,7 @@ class OpBuilder {
   TFOP_COLD void Register() const {
     const int inputs = op_->inputs = counts_[kInput];
     op_->arguments = op_->arena.New<detail::Argument>(inputs + counts_[kOutput]);
-    op_->attrs = op_->arena.New<detail::Attr>(counts_[kAttr]);
+    op_->attrs = op_->arena.New<detail::AttrDef>(counts_[kAttr]);
     for (const Line* line = lines_; line; line = line->previous) {
       if (line->kind == kAttr) {
         op_->attrs[line->index].spec = line->spec;
@@ -83,7 +79,7 @@ class OpBuilder {
         argument.saved = line->saved;
       }
     }
-    detail::RegisterOp(*op_, set_static_shapes_);
+    detail::RegisterOp(*op_);
   }
 
  private:
@@ -92,20 +88,19 @@ class OpBuilder {
     Kind kind;
     int index;  // among those of its kind
     std::string_view spec;
-    detail::Function<detail::Frame> shape_function;
+    detail::Function<detail::ShapeContext> shape_function;
     const Line* previous;
     bool saved;
   };
 
   TFOP_COLD OpBuilder& Add(Kind kind, std::string_view spec,
-                           detail::Function<detail::Frame> shape) {
+                           detail::Function<detail::ShapeContext> shape) {
     lines_ = new (op_->arena.Allocate(sizeof(Line)))
         Line{kind, counts_[kind]++, op_->arena.Copy(spec), shape, lines_, false};
     return *this;
   }
 
   detail::Op* op_;
-  detail::c::ShapeFunction set_static_shapes_;
   Line* lines_ = nullptr;
   int counts_[3] = {};
 };

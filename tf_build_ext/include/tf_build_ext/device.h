@@ -5,8 +5,8 @@
 #include <string_view>
 #include <type_traits>
 
-#include "detail/convert.h"
-#include "detail/state_key.h"
+#include "core/convert.h"
+#include "core/state_key.h"
 
 // tf-build-ext defines GOOGLE_CUDA for each source of a CUDA build.
 #if defined(__CUDACC__) || (defined(GOOGLE_CUDA) && GOOGLE_CUDA)
@@ -93,7 +93,7 @@ class Device {
     static_assert(detail::kIsParameter<T>, "Attr<T> needs a type that a kernel's attr may have.");
     constexpr detail::Parameter kWanted = detail::Convert<T>::kParameter;
     for (int i = 0; i < call_.op.attrs.size; ++i) {
-      const detail::Attr& attr = call_.op.attrs[i];
+      const detail::AttrDef& attr = call_.op.attrs[i];
       if (attr.name == name && detail::FitsAttr(kWanted, attr.kind, attr.list)) {
         return detail::Convert<T>::From({call_, name}, call_.node.attrs[i]);
       }
@@ -116,7 +116,7 @@ class Cpu : public Device {
  public:
   using Device::Device;
 
-  // Calls body(begin, end) on ranges that cover 0 to count, on TensorFlow's intra-op threads, and
+  // Calls body(begin, end) on ranges that cover 0 to count, on the runtime's threads, and
   // waits for them. cost_per_item is a rough number of cycles: a cheap loop stays on this thread.
   // If a call throws, the ranges that have not started are dropped, and this throws too.
   template <class Body>
@@ -158,7 +158,7 @@ class Gpu : public Device {
  public:
   using Device::Device;
 
-  // TensorFlow's stream, a cudaStream_t. Queue all work on it. Wait for it only to read a result
+  // The runtime's stream, a cudaStream_t. Queue all work on it. Wait for it only to read a result
   // on the host before the kernel returns.
   CUstream_st* stream() const { return call_.Stream(); }
 

@@ -1,4 +1,4 @@
-// TensorFlow's dtypes, and the C++ type of each.
+// The dtypes, and the C++ type of each.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ struct __nv_bfloat16;
 
 TFOP_BEGIN_NAMESPACE
 
-// The values are those of TensorFlow's DataType, so other dtypes are valid values too.
+// The values are those that a saved graph holds, so other dtypes are valid values too.
 enum class DType {
   kAny = 0,
   kFloat32 = 1,

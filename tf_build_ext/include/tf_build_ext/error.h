@@ -9,7 +9,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "detail/config.h"
+#include "core/config.h"
 
 TFOP_BEGIN_DETAIL
 
@@ -84,7 +84,7 @@ TFOP_COLD inline std::string Message(Pieces pieces) {
 TFOP_END_DETAIL
 TFOP_BEGIN_NAMESPACE
 
-// Each becomes the class of the same name in tf.errors.
+// Each becomes the runtime's error of the same name.
 enum class Code {
   kCancelled = 1,
   kUnknown = 2,
@@ -150,8 +150,8 @@ TFOP_COLD inline Failure CurrentFailure() {
   } catch (const std::domain_error& error) {
     return {Code::kInvalidArgument, error.what()};
   } catch (const std::exception& error) {
-    // This includes std::out_of_range, because tf.data takes OutOfRangeError for the end of its
-    // input, and would stop without a word.
+    // This includes std::out_of_range, because an input pipeline takes kOutOfRange for the end of
+    // its data, and would stop without a word.
     return {Code::kInternal, error.what()};
   } catch (...) {
     return {Code::kUnknown, "The op threw something that is not a std::exception."};

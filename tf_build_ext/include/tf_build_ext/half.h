@@ -6,7 +6,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "detail/config.h"
+#include "core/config.h"
 
 TFOP_BEGIN_DETAIL
 
@@ -55,7 +55,7 @@ class Float16 {
       return wide;
 #else
       const uint32_t sign = (bits_ & 0x8000u) << 16, rest = bits_ & 0x7fffu;
-      // TensorFlow flushes denormal floats to zero, so no step may produce one.
+      // A runtime may flush denormal floats to zero, so no step may produce one.
       const uint32_t denormal = detail::BitCast<uint32_t>(static_cast<float>(rest) * 0x1p-24f);
       const uint32_t normal = (rest << 13) + (rest >= 0x7c00 ? 0x70000000u : 0x38000000u);
       return detail::BitCast<float>(sign | (rest < 0x400 ? denormal : normal));

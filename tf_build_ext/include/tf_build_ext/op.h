@@ -1,4 +1,4 @@
-// TensorFlow ops that compile in a second, and run on every TensorFlow from 2.15 on.
+// Ops that compile in a second, and whose library depends on no release of their runtime.
 //
 //   TFOP(Scale)
 //       .Input("x: T[...]")
@@ -25,6 +25,10 @@
 #include "tensor.h"
 #include "vectorize.h"
 
+#if !defined(TFOP_SEPARATE_RUNTIME)
+#include "runtimes/all.h"
+#endif
+
 #define TFOP_JOIN_EXPANDED(a, b) a##b
 #define TFOP_JOIN(a, b) TFOP_JOIN_EXPANDED(a, b)
 #define TFOP_REGISTER                                                                      \
@@ -32,10 +36,9 @@
                                                                        __COUNTER__) =
 
 // Defines an op. The methods of tfop::OpBuilder follow it.
-#define TFOP(name)                                                                             \
-  TFOP_REGISTER ::tfop::OpBuilder(#name, [](::tfop::detail::c::ShapeInferenceContext* context, \
-                                            ::tfop::detail::c::Status* status) {               \
-    ::tfop::detail::SetStaticShapes(#name, context, status);                                   \
+#define TFOP(name)                                                       \
+  TFOP_REGISTER ::tfop::OpBuilder(#name, [](void* first, void* second) { \
+    ::tfop::detail::TheRegistry().named_callback(#name, first, second);  \
   })
 
 // Registers a function as a kernel of an op that any source of the extension defines. Its

@@ -1,4 +1,4 @@
-// Dim and Shape: sizes that may be unknown, as they are while TensorFlow builds a graph.
+// Dim and Shape: sizes that may be unknown, as they are while a graph is built.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 TFOP_BEGIN_DETAIL
 
-constexpr int64_t kUnknown = -1;  // a size or a rank, as TensorFlow writes it
+constexpr int64_t kUnknown = -1;  // a size or a rank
 
 TFOP_COLD inline std::string ShapeText(const int64_t* dims, int rank, const char* comma = ", ") {
   if (rank == kUnknown) return "<unknown>";

@@ -1,32 +1,26 @@
-// String, the element of a tf.string tensor.
+// String, the element of a tensor of strings.
 #pragma once
 
 #include <cstddef>
 #include <string_view>
 
-#include "detail/symbols.h"
 #include "error.h"
 
 TFOP_BEGIN_DETAIL
 
-TFOP_COLD inline void* RequireSymbol(const char* name) {
-  void* found = FindSymbol(name);
-  if (!found) Fail(Code::kUnimplemented, {"This TensorFlow does not export ", name, "."});
-  return found;
-}
-
+// A runtime that has strings fills this in.
 struct StringApi {
   const char* (*data)(const void*);
   size_t (*size)(const void*);
   void (*copy)(void*, const char*, size_t);
+  void (*release)(void*);
 };
 
+inline StringApi string_api;
+
 inline const StringApi& Strings() {
-  static const StringApi api = {
-      reinterpret_cast<decltype(api.data)>(RequireSymbol("TF_StringGetDataPointer")),
-      reinterpret_cast<decltype(api.size)>(RequireSymbol("TF_StringGetSize")),
-      reinterpret_cast<decltype(api.copy)>(RequireSymbol("TF_StringCopy"))};
-  return api;
+  if (!string_api.copy) Fail(Code::kUnimplemented, {"This process has no runtime with strings."});
+  return string_api;
 }
 
 TFOP_END_DETAIL
@@ -46,7 +40,7 @@ class String {
 
   String& operator=(const String& other) { return *this = std::string_view(other); }
   String& operator=(std::string_view text) {
-    // TensorFlow resizes before it copies, which would spoil a view of this very string.
+    // The runtime resizes before it copies, which would spoil a view of this very string.
     const std::string own = size() ? std::string(text) : std::string();
     if (!own.empty()) text = own;
     detail::Strings().copy(opaque_, text.empty() ? "" : text.data(), text.size());
@@ -54,7 +48,7 @@ class String {
   }
 
  private:
-  size_t opaque_[3];  // a TF_TString
+  size_t opaque_[3];
 };
 
 TFOP_END_NAMESPACE

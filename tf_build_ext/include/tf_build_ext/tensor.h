@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "detail/call.h"
+#include "core/call.h"
 #include "dtype.h"
 #include "shape.h"
 
@@ -14,7 +14,7 @@ TFOP_BEGIN_NAMESPACE
 template <class T>
 class Tensor {
  public:
-  explicit Tensor(const detail::Value& value)
+  explicit Tensor(const detail::TensorOrAttr& value)
       : data_(static_cast<T*>(value.data)),
         size_(value.size),
         dims_(value.dims),
@@ -107,7 +107,7 @@ struct TensorAttr : Tensor<const T> {
 template <class T>
 class DynamicOut {
  public:
-  DynamicOut(detail::Call& call, detail::Value& value) : call_(&call), value_(&value) {}
+  DynamicOut(detail::Call& call, detail::TensorOrAttr& value) : call_(&call), value_(&value) {}
 
   Out<T> Allocate(const Shape& shape) const {
     call_->AllocateDynamic(*value_, shape);
@@ -116,7 +116,7 @@ class DynamicOut {
 
  private:
   detail::Call* call_;
-  detail::Value* value_;
+  detail::TensorOrAttr* value_;
 };
 
 TFOP_END_NAMESPACE

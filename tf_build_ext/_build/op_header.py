@@ -1,0 +1,97 @@
+"""Check the description of a library on <tf_build_ext/op.h>, and make the manifest's part of it."""
+
+import inspect
+import keyword
+import re
+from collections.abc import Collection
+from typing import Any
+
+from .._package.stub import function_name
+from .._runtime._wrappers import parameter_name
+from .._util.errors import BuildError, suggest
+from .gradients import plan_gradient
+
+
+def describe_ops(name: str, description: Any, registered: Collection[str] = ()) -> dict[str, Any]:
+    """`registered` are all ops of the extension `name`, classic ones too."""
+    if description is None:
+        return {}
+    _refuse_mistakes(name, description, registered)
+    ops = description["ops"]
+    return {
+        op["name"]: {
+            "doc": _docstring(op),
+            "shapes_need_attrs": op["shapes_need_attrs"],
+            "xla_obstacle": op["obstacles"]["xla"],
+            "batched_inputs": _batched_inputs(op),
+            "saved": [output["name"] for output in op["outputs"] if output["saved"]],
+            "gradient": op["gradient"] and plan_gradient(name, op, ops),
+        }
+        for _, op in sorted(ops.items())
+    }
+
+
+def _batched_inputs(op: Any) -> list[bool] | None:
+    """Say which inputs begin with "...", if a longer "..." runs many calls of the op as one."""
+    if not op["batched"] or op["stateful"] or any(kernel["dynamic"] for kernel in op["kernels"]):
+        return None
+    return ["..." in (argument["shape"] or ()) for argument in op["inputs"]]
+
+
+def _refuse_mistakes(name: str, description: Any, registered: Collection[str]) -> None:
+    # The kernels of a template fail alike, so each message is shown once.
+    if mistakes := dict.fromkeys(description["mistakes"]):
+        raise BuildError(f"{name}: " + "\n".join(mistakes))
+    for kernel in description["kernels_without_op"]:
+        op = kernel["op"]
+        raise BuildError(
+            f"{name}: the kernel {kernel['function']} is for the op {op}, but no source has "
+            f"TFOP({op}).",
+            "It has REGISTER_OP, so its kernels need REGISTER_KERNEL_BUILDER. Move the op and "
+            "all its kernels together."
+            if op in registered
+            else f"List the source that defines it. {suggest(op, description['ops'])}".strip(),
+        )
+    for op in description["ops"].values():
+        texts = [op["doc"], *(attr["spec"] for attr in op["attrs"])]
+        if re.search("[\udc80-\udcff]", "".join(texts)):
+            raise BuildError(
+                f"{name}: the definition of the op {op['name']} has text that is not UTF-8.",
+                f"Save the file with TFOP({op['name']}) as UTF-8.",
+            )
+        for taken in _names_that_python_lacks(op):
+            raise BuildError(
+                f"{name}: TensorFlow generates invalid Python for the op {op['name']}, because of "
+                f"the name {taken!r}.",
+                "Rename the input, output or attribute, or the op. It cannot be a Python keyword, "
+                "`name`, `ctx` or `tld`.",
+            )
+
+
+def _names_that_python_lacks(op: Any) -> list[str]:
+    """TensorFlow's generator renames only an input that is a keyword, and has these variables."""
+    inputs, attrs, outputs = (
+        [x["name"] for x in op[key]] for key in ("inputs", "attrs", "outputs")
+    )
+    function = function_name(op["name"])
+    return [
+        *(name for name in (*inputs, *attrs) if name in ("name", "ctx", "tld")),
+        *filter(keyword.iskeyword, [*attrs, *outputs] if len(outputs) > 1 else attrs),
+        *([function] if parameter_name(function) != function else []),
+    ]
+
+
+def _docstring(op: Any) -> str:
+    """As in REGISTER_OP's Doc, a line that starts with an argument's name describes it."""
+    sections = {
+        "Args": [*op["inputs"], *op["attrs"]],
+        "Returns": [output for output in op["outputs"] if not output["saved"]],
+    }
+    names = "|".join(x["name"] for key in ("inputs", "attrs", "outputs") for x in op[key])
+    text, *rest = re.split(rf"(?m)^({names or '(?!)'}):", inspect.cleandoc(op["doc"]))
+    described = dict(zip(rest[::2], rest[1::2], strict=True))
+    paragraphs = [text.strip() or f"The op {op['name']}."]
+    for title, parts in sections.items():
+        lines = (f"{part['spec']}. {described.get(part['name'], '')}".split() for part in parts)
+        paragraphs += ["\n  ".join([f"{title}:", *map(" ".join, lines)])] if parts else []
+    return "\n\n".join(paragraphs)

@@ -1,0 +1,52 @@
+// The calls of CUDA that the header itself makes. They use the driver that the runtime has
+// loaded, so that a library which was built without CUDA can make them too.
+#pragma once
+
+#include <cstddef>
+
+#include "symbols.h"
+#include "tf_build_ext/error.h"
+
+struct CUevent_st;
+struct CUstream_st;
+
+TFOP_BEGIN_DETAIL
+
+struct CudaDriver {
+  template <class... Arguments>
+  struct Function {
+    TFOP_COLD void operator()(Arguments... arguments) const {
+      if (!address) Fail(Code::kInternal, {"The CUDA driver is not loaded, or lacks ", name, "."});
+      const int status = Try(arguments...);
+      if (status) Fail(Code::kInternal, {name, " failed with the CUDA error ", status, "."});
+    }
+
+    // Returns CUDA's status, which is 0 for success.
+    TFOP_INLINE int Try(Arguments... arguments) const {
+      return address ? reinterpret_cast<int (*)(Arguments...)>(address)(arguments...) : -1;
+    }
+
+    const char* name;
+    void* address = FindSymbolIn("libcuda.so.1", name);
+  };
+
+  static constexpr unsigned kEventWithoutTiming = 2;
+  static constexpr int kNotReady = 600;
+
+  TFOP_COLD static const CudaDriver& Get() {
+    static const CudaDriver driver;
+    return driver;
+  }
+
+  using Copy = Function<void* /*to*/, const void* /*from*/, size_t, CUstream_st*>;
+  Copy copy_to_host = {"cuMemcpyDtoHAsync_v2"};
+  Copy copy_to_gpu = {"cuMemcpyHtoDAsync_v2"};
+  Function<CUstream_st*> wait = {"cuStreamSynchronize"};
+  Function<int*> get_device = {"cuCtxGetDevice"};
+  Function<CUevent_st**, unsigned> new_event = {"cuEventCreate"};
+  Function<CUevent_st*, CUstream_st*> record_event = {"cuEventRecord"};
+  Function<CUevent_st*> query_event = {"cuEventQuery"};
+  Function<CUevent_st*> delete_event = {"cuEventDestroy_v2"};
+};
+
+TFOP_END_DETAIL

@@ -1,0 +1,17 @@
+// The runtimes that a library serves. Each is an adapter, which walks the registry and has its own
+// kind of Call.
+#pragma once
+
+#include "c/adapter.h"
+#include "tensorflow/adapter.h"
+#include "xla/adapter.h"
+
+TFOP_BEGIN_DETAIL
+
+TFOP_RUNTIME void AddRuntimes() {
+  AddCRuntime();
+  AddXlaRuntime();
+  AddTensorFlowRuntime();
+}
+
+TFOP_END_DETAIL

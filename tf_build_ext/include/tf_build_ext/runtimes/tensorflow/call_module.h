@@ -1,0 +1,130 @@
+// Adding StableHLO to the computation that TensorFlow is compiling, by running the kernel of its
+// own op XlaCallModule in the context of ours.
+// The C API cannot make a kernel, so that takes unpromised functions.
+#pragma once
+
+#include <string>
+
+#include "c_api.h"
+#include "node_def.h"
+#include "tf_build_ext/core/shape_context.h"
+#include "unpromised.h"
+
+TFOP_BEGIN_DETAIL
+
+namespace tf {
+
+struct Graph;
+struct ImportGraphDefOptions;
+struct Operation;
+
+// These are not in libtensorflow_framework, and only XLA needs them.
+// clang-format off
+#define TFOP_GRAPH_API(X)                                                                          \
+  X(NewGraph, Graph*())                                                                            \
+  X(DeleteGraph, void(Graph*))                                                                     \
+  X(NewImportGraphDefOptions, ImportGraphDefOptions*())                                            \
+  X(DeleteImportGraphDefOptions, void(ImportGraphDefOptions*))                                     \
+  X(GraphImportGraphDef, void(Graph*, const Buffer*, const ImportGraphDefOptions*, Status*))       \
+  X(GraphOperationByName, Operation*(Graph*, const char*))
+// clang-format on
+
+struct GraphApi {
+#define TFOP_DECLARE(name, signature) Pointer<signature> name;
+  TFOP_GRAPH_API(TFOP_DECLARE)
+#undef TFOP_DECLARE
+};
+
+}  // namespace tf
+
+class CallModule {
+ public:
+  // Returns whether this TensorFlow has all the functions.
+  TFOP_COLD bool Load() {
+    bool found = true;
+#define TFOP_FIND(name, signature) found &= Find(api_.name, "TF_" #name);
+    TFOP_GRAPH_API(TFOP_FIND)
+#undef TFOP_FIND
+    return found && functions.Load();
+  }
+
+  // The context's tensors all have their shapes.
+  TFOP_COLD void Run(tf::OpKernelContext* context, const ShapeContext& call,
+                     std::string_view module, bool on_gpu, tf::Status* status) const {
+    const char* device = on_gpu ? "XLA_GPU_JIT" : "XLA_CPU_JIT";
+    const std::string graph_def = GraphDef(call, module, on_gpu ? "CUDA" : "CPU", device);
+    const tf::Buffer buffer = {graph_def.data(), graph_def.size(), nullptr};
+    const tf::Owned<tf::Graph> graph(api_.NewGraph(), api_.DeleteGraph);
+    const tf::Owned<tf::ImportGraphDefOptions> options(api_.NewImportGraphDefOptions(),
+                                                       api_.DeleteImportGraphDefOptions);
+    api_.GraphImportGraphDef(graph, &buffer, options, status);
+    ThrowIfFailed(status);
+    // A DeviceType is a std::string of TensorFlow's C++ library, which may not be ours. The name of
+    // a node serves as one.
+    const unpromised::OwnedOpKernel kernel = functions.create(
+        functions.name_of(api_.GraphOperationByName(graph, device)), nullptr, nullptr,
+        functions.def_of(api_.GraphOperationByName(graph, "call")), kGraphDefVersion, status);
+    ThrowIfFailed(status);
+    functions.compute(kernel.object, context);
+    if (call.Outputs().size > 1) AddBarriers(context, call);
+  }
+
+  unpromised::ForXla functions = {};
+
+ private:
+  static constexpr int kGraphDefVersion = 1900;  // XlaCallModule does not read it.
+  static constexpr int kCallingConvention = 9;
+
+  // XLA tries to compute a size while it compiles, and aborts if that is one of several results of
+  // a call. At a barrier it raises an error. It sees the module's own barriers only if the call has
+  // one input, so these follow the call. TensorFlow cannot be asked for the members of a list.
+  TFOP_COLD void AddBarriers(tf::OpKernelContext* context, const ShapeContext& call) const {
+    if (!functions.output_named || !functions.expression_of || !functions.barrier) return;
+    for (const TensorOrAttr& output : call.Outputs()) {
+      const Argument& argument = call.op.arguments[output.place.argument];
+      void* tensor = nullptr;
+      if (!argument.list) functions.output_named(context, argument.name, &tensor);
+      unpromised::XlaExpression* made = tensor ? functions.expression_of(tensor) : nullptr;
+      if (made && made->kind == made->kIsXlaOp && made->dtype == output.dtype) {
+        made->op = functions.barrier(made->op);
+      }
+    }
+  }
+
+  TFOP_COLD static std::string Placeholder(std::string_view name, DType dtype) {
+    return BytesField(1, {BytesField(1, {name}), BytesField(2, {"Placeholder"}),
+                          AttrField("dtype", IntegerField(6, static_cast<int>(dtype)))});
+  }
+
+  TFOP_COLD static std::string GraphDef(const ShapeContext& call, std::string_view module,
+                                        const char* platform, const char* device) {
+    std::string graph = Placeholder(device, DType::kFloat32), inputs, types[2], shapes;
+    for (const TensorOrAttr& tensor : call.tensors) {
+      const bool is_input = tensor.place.argument < call.op.inputs;
+      types[is_input] += IntegerField(6, static_cast<int>(tensor.dtype));
+      if (is_input) {
+        const std::string name = Concat({"input", &tensor - call.tensors.data});
+        graph += Placeholder(name, tensor.dtype);
+        inputs += BytesField(3, {name});
+      } else {
+        std::string dims;
+        for (int axis = 0; axis < tensor.rank; ++axis) {
+          dims += BytesField(2, {IntegerField(1, tensor.dims[axis])});
+        }
+        shapes += BytesField(7, {dims});
+      }
+    }
+    return graph +=
+           BytesField(1, {BytesField(1, {"call"}), BytesField(2, {"XlaCallModule"}), inputs,
+                          AttrField("version", IntegerField(3, kCallingConvention)),
+                          AttrField("module", BytesField(2, {module})),
+                          AttrField("platforms", BytesField(1, {BytesField(2, {platform})})),
+                          AttrField("Tin", BytesField(1, {types[true]})),
+                          AttrField("Tout", BytesField(1, {types[false]})),
+                          AttrField("Sout", BytesField(1, {shapes}))});
+  }
+
+  tf::GraphApi api_;
+};
+
+TFOP_END_DETAIL
