@@ -8,7 +8,7 @@ from jupyter_client.manager import start_new_kernel
 
 from support.projects import Project, compiled
 from support.shell import environment
-from tf_build_ext._runtime.reloading import _own_name
+from tf_build_ext._reloading import _own_name
 
 pytestmark = pytest.mark.compiler
 

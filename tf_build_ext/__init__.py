@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ._util.errors import BuildError
 
 if TYPE_CHECKING:
-    from ._jit import load, load_inline
+    from ._load import load, load_inline
     from ._setuptools.build_ext import TFBuildExt
     from ._setuptools.extension import TFExtension
 
@@ -17,8 +17,8 @@ __all__ = ["BuildError", "TFBuildExt", "TFExtension", "get_include", "load", "lo
 _MODULES = {
     "TFBuildExt": "._setuptools.build_ext",
     "TFExtension": "._setuptools.extension",
-    "load": "._jit",
-    "load_inline": "._jit",
+    "load": "._load",
+    "load_inline": "._load",
 }
 
 if not TYPE_CHECKING:

@@ -10,11 +10,11 @@ from typing import Any, TypedDict
 from ._config.architectures import Architecture
 from ._config.portable import OLDEST_TENSORFLOW
 from ._config.spec import Source, Spec
-from ._runtime._file_state import FileState
+from ._shared._file_state import FileState
 from ._util.step import Step
 
 PACKAGE = Path(__file__).parent
-HEADERS = PACKAGE / "_include"  # those that the plugin adds to a compile
+HEADERS = PACKAGE / "_shims"  # those that the plugin adds to a compile
 PUBLIC_HEADERS = PACKAGE / "include"
 
 
@@ -181,7 +181,7 @@ class Target:
     finds_cuda_by_run_path: bool = False  # set if no loader will find CUDA's libraries for it
     later: tuple[TensorFlow, ...] = ()  # later versions that a stable_abi library is checked in
     why_no_cuda: str = ""  # the cause and remedy, if cuda="auto" had to leave CUDA out
-    is_portable: bool = False  # it has stable_abi, and uses <tf_build_ext/op.h> alone
+    uses_op_header: bool = False  # it has stable_abi, and uses <tf_build_ext/op.h> alone
     missing_api: MissingApi | None = None  # known only once the library is linked
     is_for_script: bool = False  # the user's own script builds it, so no symbol pass follows
     header_root: Path = PACKAGE  # or a folder with copies of HEADERS and PUBLIC_HEADERS
@@ -198,7 +198,7 @@ class Target:
         found = {"version": self.tensorflow.version, "cxx11_abi": self.tensorflow.cxx11_abi}
         if not self.spec.stable_abi:
             return {**found, "absl": self.tensorflow.absl}
-        if self.is_portable:
+        if self.uses_op_header:
             return {**found, "stable_abi": True, "from": OLDEST_TENSORFLOW, "before": None}
         stable = {**found, "stable_abi": True, "before": self.tensorflow.first_incompatible_version}
         if missing := self.missing_api:

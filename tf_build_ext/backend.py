@@ -10,8 +10,8 @@ from typing import Any, TypeVar, cast
 
 from setuptools import Distribution, build_meta
 
+from ._config.precedence import own_config_settings, with_config
 from ._config.pyproject import read_table
-from ._config.sources import own_config_settings, with_config
 from ._setuptools.build_requirements import build_requirements
 from ._setuptools.patches import without_setup_py
 from ._setuptools.project import inspected_projects

@@ -105,7 +105,7 @@ class Headers:
     def compile(self, headers: Iterable[str], *flags: str, text: str = "") -> str:
         """Return what g++ prints for a source that includes the headers which this release has."""
         source = "".join(f'#include "{header}"\n' for header in headers if self.has(header)) + text
-        stubs = ROOT / "tf_build_ext/_include/llvm_shims"
+        stubs = ROOT / "tf_build_ext/_shims/llvm_shims"
         folders = (self.root, self.cuda, self.cuda / "third_party/gpus/cuda/include", stubs)
         command = ["g++", "-std=c++17", "-w", "-DGOOGLE_CUDA=1", "-DEIGEN_USE_THREADS", *flags]
         command += [*(f"-I{folder}" for folder in folders), "-x", "c++", "-"]

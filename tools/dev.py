@@ -44,7 +44,7 @@ def test(arguments: list[str]) -> None:
         tensorflow(version)
     jax()
     # The other tests use Linux's own tools.
-    paths = [] if sys.platform == "linux" else ["tests/portable"]
+    paths = [] if sys.platform == "linux" else ["tests/any_platform"]
     # The extra worker uses the time in which another waits for a lock or a timer.
     workers = [f"--numprocesses={(os.cpu_count() or 1) + 1}", "--dist=worksteal"]
     run(program(_development()), "-m", "pytest", *workers, *paths, *arguments)

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -18,7 +19,7 @@ from support.projects import Project, compiled, quick_op
 from support.shell import environment, run, script
 from support.venvs import Venv
 from support.wheels import contents
-from tf_build_ext._package.install import PACKAGE_FILES
+from tf_build_ext._package.install import expected_files
 from tf_build_ext._util.cache import size_of
 
 pytestmark = pytest.mark.compiler
@@ -46,7 +47,7 @@ for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
     signal.signal(number, signal.SIG_DFL)
 os.execv(sys.argv[1], sys.argv[1:])
 """
-PACKAGE = (*PACKAGE_FILES, "hook-demo._ops.py")
+PACKAGE = [path.name for path in expected_files(Path("_ops"), "demo._ops")[1:]]
 WHEEL = {"demo/__init__.py", "demo/_ops.so", *(f"demo/_ops/{name}" for name in PACKAGE)}
 
 

@@ -14,7 +14,7 @@ from tf_build_ext._build.stable_abi import DATA, check_requirements, narrow_rang
 from tf_build_ext._config.options import parse_spec
 from tf_build_ext._config.requirements import TensorFlowRequirements
 from tf_build_ext._model import Target
-from tf_build_ext._runtime._manifest import fits
+from tf_build_ext._shared._manifest import fits
 from tf_build_ext._util.elf import exported
 
 FRAMEWORK, CC = ["framework"], ["cc"]

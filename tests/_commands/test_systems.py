@@ -15,7 +15,7 @@ from tf_build_ext._config.settings import read_settings
 from tf_build_ext._model import BuildRequest, LinkInput, Msvc
 from tf_build_ext._package.repair import tool_command
 from tf_build_ext._package.requirements import compatible_versions
-from tf_build_ext._runtime._manifest import fits
+from tf_build_ext._shared._manifest import fits
 from tf_build_ext._toolchain.cuda import choose_cuda
 from tf_build_ext._toolchain.target import discover_targets
 from tf_build_ext._toolchain.tensorflow import find_libraries

@@ -10,7 +10,7 @@ from tf_build_ext._compat import additions as shims
 from tf_build_ext._compat.overlay import plan_overlay
 from tf_build_ext._config.options import parse_spec
 from tf_build_ext._model import CudaLibrary, Target
-from tf_build_ext._runtime._file_state import state_of
+from tf_build_ext._shared._file_state import state_of
 from tf_build_ext._util.files import write_files
 
 STATUS = "absl/status/status.h"

@@ -11,10 +11,10 @@ from validate_pyproject.errors import ValidationError
 from support.projects import PYPROJECT
 from tf_build_ext import BuildError, TFExtension
 from tf_build_ext._config.options import parse_spec
+from tf_build_ext._config.precedence import CONFIG_VARIABLE, own_config_settings
 from tf_build_ext._config.pyproject import EXTENSION_KEYS, TABLE_KEYS, read_pyproject, read_table
 from tf_build_ext._config.schema import load_schema
 from tf_build_ext._config.settings import read_settings
-from tf_build_ext._config.sources import CONFIG_VARIABLE, own_config_settings
 from tf_build_ext._setuptools.extension import spec_of
 
 EXTENSION = '[[tool.tf-build-ext.extensions]]\nname = "demo._ops"\nsources = ["op.cc"]\n'

@@ -5,7 +5,7 @@ from packaging.requirements import Requirement
 
 from tf_build_ext import BuildError
 from tf_build_ext._package.requirements import compatible_versions, disagreement, narrow
-from tf_build_ext._runtime._manifest import fits
+from tf_build_ext._shared._manifest import fits
 
 
 @pytest.mark.parametrize(

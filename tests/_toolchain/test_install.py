@@ -28,7 +28,7 @@ def built_for(venv, package="demo"):
 @pytest.mark.pip
 @pytest.mark.nvcc
 def test_zero_out_with_the_plugin_from_git(tmp_path, wheelhouse, checkout):
-    """tests/portable builds it without CUDA, on 2.19, with the plugin from a wheel."""
+    """tests/any_platform builds it without CUDA, on 2.19, with the plugin from a wheel."""
     example = Project.copy(environments.ROOT / "examples/zero_out", tmp_path / "zero_out")
     pyproject = (example.root / "pyproject.toml").read_text()
     plugin = f'"tf-build-ext @ git+{checkout.as_uri()}"'

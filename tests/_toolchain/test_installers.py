@@ -10,7 +10,7 @@ import environments
 from support.projects import PYPROJECT
 from support.shell import fake_gpus, run, script
 from support.venvs import Venv
-from tf_build_ext._runtime._remedies import pip_install_command
+from tf_build_ext._shared._remedies import pip_install_command
 from tf_build_ext._toolchain import installers, locks
 
 HERE, ELSEWHERE = f"sys_platform == '{sys.platform}'", "sys_platform == 'other'"

@@ -98,6 +98,13 @@ def total(once):
     return Project(once("total", lambda folder: portable(Project.new(folder)).build()))
 
 
+def test_a_package_gets_only_the_loader_code_that_it_needs(total, project):
+    project.build()
+    classic, on_header = ({x.name for x in p.root.glob("demo/_ops/*")} for p in (project, total))
+    assert {"_gradients.py", "_xla.py"} <= on_header - classic
+    assert not {"_cuda.py", "_gpus.py"} & on_header
+
+
 def test_a_library_loads_without_tensorflow_and_registers_when_that_has_come(total):
     code = """
         import ctypes, sys

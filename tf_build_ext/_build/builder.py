@@ -13,7 +13,7 @@ from .._config.requirements import TensorFlowRequirements
 from .._config.settings import Settings
 from .._model import BuildRequest, BuiltExtensions, BuiltLibrary, CompileStep, LibraryPlan, Target
 from .._package.run_paths import published_run_paths
-from .._runtime._nvidia_packages import library_of, wheel_for
+from .._shared._nvidia_packages import library_of, wheel_for
 from .._toolchain.installers import is_temporary
 from .._toolchain.interpreter import install_command_for
 from .._util import log
@@ -105,10 +105,10 @@ class Builder(contextlib.AbstractContextManager["Builder"]):
         """Import TensorFlow while the compilers run, if the checks are likely to need it."""
         self._notices.release()
         target = plan.target
-        if not (target.is_portable and was_checked(plan)):
+        if not (target.uses_op_header and was_checked(plan)):
             self._load_check.warm_up(target.tensorflow)
-            self._import_check.warm_up(target.tensorflow, at_once=target.is_portable)
-        if target.is_portable:
+            self._import_check.warm_up(target.tensorflow, at_once=target.uses_op_header)
+        if target.uses_op_header:
             self._load_check.warm_up_for_facts(target.tensorflow)
 
     def _plan(self, target: Target) -> LibraryPlan:

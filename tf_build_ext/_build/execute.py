@@ -11,7 +11,7 @@ from pathlib import Path
 from .._config.settings import Settings
 from .._diagnose.steps import explain_step
 from .._model import CompileStep, LinkStep, Target
-from .._runtime._remedies import pip_install_command
+from .._shared._remedies import pip_install_command
 from .._util.cache import header_cache
 from .._util.errors import BuildError
 from .._util.files import read_or_empty

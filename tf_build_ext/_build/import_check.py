@@ -17,7 +17,7 @@ from pathlib import Path
 from .._diagnose.loading import explain_import
 from .._model import BuildRequest, BuiltExtensions, BuiltLibrary, TensorFlow
 from .._package.install import install_package, main_library
-from .._runtime._file_state import state_of
+from .._shared._file_state import state_of
 from .._toolchain.probes import Probe
 from .._util.files import cached_json, digest
 from . import load_check

@@ -8,7 +8,7 @@ from typing import TypedDict
 from .._diagnose.symbols import cuda_library_of
 from .._model import HostCompiler, Target, TensorFlow
 from .._package.run_paths import own_libraries
-from .._runtime._file_state import state_of
+from .._shared._file_state import state_of
 from .._util.binaries import read_binary
 from .._util.elf import exported
 from .._util.errors import BuildError

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .._model import BuiltLibrary
 from .._package.run_paths import own_libraries
-from .._runtime._file_state import FileState, state_of
+from .._shared._file_state import FileState, state_of
 from .._util.errors import BuildError
 from .._util.files import read_or_empty
 from .._util.process import Process

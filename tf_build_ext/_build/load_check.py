@@ -14,8 +14,8 @@ from .._diagnose.loading import explain_load
 from .._model import BuiltLibrary, LibraryPlan, Registrations, Target, TensorFlow
 from .._package.run_paths import own_libraries
 from .._package.stub import render_stub
-from .._runtime._file_state import FileState, state_of
-from .._runtime._nvidia_packages import library_of
+from .._shared._file_state import FileState, state_of
+from .._shared._nvidia_packages import library_of
 from .._toolchain.installers import is_temporary
 from .._toolchain.probes import Probe, ProbeResult
 from .._util import log
@@ -98,7 +98,9 @@ class LoadCheck:
             def load_cached_by_content() -> Registrations:
                 # Another project, or checkout, may have built the same bytes.
                 facts = (
-                    target.is_portable and not target.spec.pybind11 and self._facts(library, there)
+                    target.uses_op_header
+                    and not target.spec.pybind11
+                    and self._facts(library, there)
                 )
                 content = facts or hashlib.sha256(library.read_bytes()).hexdigest()
                 key = digest(

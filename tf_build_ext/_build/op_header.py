@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from .._package.stub import function_name
-from .._runtime._wrappers import parameter_name
+from .._shared._wrappers import parameter_name
 from .._util.errors import BuildError, suggest
 from .gradients import plan_gradient
 

@@ -15,7 +15,7 @@ from .._config.requirements import TensorFlowRequirements
 from .._diagnose.symbols import demangle
 from .._model import MissingApi, Target, dotted
 from .._package.requirements import possible_releases
-from .._runtime._manifest import fits, release
+from .._shared._manifest import fits, release
 from .._util import log
 from .._util.errors import BuildError
 
@@ -34,14 +34,14 @@ def tensorflow_library(file: str) -> str | None:
 
 def narrow_range(target: Target, c_api: Mapping[str, Sequence[str]]) -> Target:
     """Return the target without the versions that lack its imports, or as it is if none does."""
-    if target.is_portable and c_api:
+    if target.uses_op_header and c_api:
         raise BuildError(
             f"{target.spec.name} imports {_listed(list(c_api))} from TensorFlow, but its sources "
             "include <tf_build_ext/op.h> alone, which promises that it runs on every TensorFlow.",
             "Include the header of TensorFlow's that declares it, in one of the sources. The "
             "library then fits the TensorFlow that builds it, and later ones.",
         )
-    if not target.spec.stable_abi or target.is_portable:
+    if not target.spec.stable_abi or target.uses_op_header:
         return target
     missing = find_missing(target, c_api)
     if missing is None:

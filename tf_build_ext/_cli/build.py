@@ -13,7 +13,7 @@ from .._config.options import PARSERS, module_name, parse_spec
 from .._config.spec import HEADER_SUFFIXES, LIBRARY_NAME, SUFFIXES, Spec
 from .._model import BuildRequest
 from .._package.install import install_library
-from .._runtime._rebuild import REPEAT_VARIABLE
+from .._shipped._rebuild import REPEAT_VARIABLE
 from .._toolchain.inputs import check_files
 from .._toolchain.toolkits import LIBRARIES
 from .._util import log

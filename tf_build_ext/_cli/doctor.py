@@ -10,7 +10,7 @@ from typing import TypeVar
 from .._build.session import Session
 from .._config.options import parse_spec
 from .._model import BuildRequest, Cuda, HostCompiler, TensorFlow, dotted
-from .._runtime._gpus import find_gpus
+from .._shared._gpus import find_gpus
 from .._toolchain.cuda import find_cuda
 from .._toolchain.host import find_host_compiler
 from .._util.errors import BuildError, disk_errors

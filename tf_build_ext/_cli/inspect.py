@@ -13,7 +13,7 @@ from .._build.op_header import describe_ops
 from .._build.session import Session
 from .._model import devices_by_op
 from .._package.manifest import bare_libraries, embedded_record, manifest_of, packages_in, unpacked
-from .._runtime._manifest import fits, oldest, range_limits, series
+from .._shared._manifest import fits, oldest, range_limits, series
 from .._util.binaries import read_binary
 from .._util.errors import BuildError
 from .._util.files import is_generated

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from .._build.session import Session
-from .._runtime._remedies import pip_install_command
+from .._shared._remedies import pip_install_command
 from .._util.errors import BuildError
 from .._util.files import write_files
 from .._util.process import join

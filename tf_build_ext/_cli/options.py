@@ -4,7 +4,7 @@ import argparse
 from importlib import metadata
 
 from .._build.session import Session
-from .._runtime._remedies import source_url
+from .._shared._remedies import source_url
 from .._util.errors import BuildError
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from .._config.flags import links_tensorflow
 from .._config.settings import Settings
 from .._model import LibraryPlan, Target
-from .._runtime._nvidia_packages import library_of
+from .._shared._nvidia_packages import library_of
 from .._util.files import digest
 from .._util.process import path_list
 from .._util.step import Step
@@ -25,7 +25,7 @@ def plan_link(
     objects: Sequence[Step], target: Target, settings: Settings, folder: Path
 ) -> LibraryPlan:
     tensorflow = target.tensorflow
-    libraries = [] if target.is_portable else tensorflow.libraries
+    libraries = [] if target.uses_op_header else tensorflow.libraries
     stubs = [_stub_step(library, target, folder) for library in libraries]
 
     def link(with_stubs: Sequence[Step]) -> Step:

@@ -24,7 +24,7 @@ def plan_library(target: Target, settings: Settings, folder: Path) -> LibraryPla
     dialect = msvc if target.host.msvc else gnu
     sources = [source for source in target.sources if source.language != "cuda"]
     host = list(dialect.compile_steps(sources, target, settings, folder))
-    if target.is_portable:
+    if target.uses_op_header:
         source = Source(str(target.relocated(_OP_RUNTIME)), "c++")
         (runtime,) = dialect.compile_steps([source], target, settings, folder)
         host.append(dataclasses.replace(runtime, description="preparing the runtime of op.h"))

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .._model import HEADERS, Cuda, Overlay, TensorFlow, Toolkit, dotted
-from .._runtime._nvidia_packages import toolkit_remedy
+from .._shared._nvidia_packages import toolkit_remedy
 from .._util.errors import BuildError
 from .._util.files import digest, locate
 from .additions import COMMENT

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .._model import Cuda, Overlay, Target
-from .._runtime._manifest import release
+from .._shared._manifest import release
 from .._util.files import digest, locate
 from .additions import Addition, additions, cccl_headers, extend, replacements
 from .changes import CUB_FOLDERS, CUB_PREFIXES, CUDA_PREFIXES, EIGEN_MODULES, MOVED_FOLDERS, changes

@@ -15,7 +15,7 @@ OLDEST_TENSORFLOW = "2.15"  # that the header runs on
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\r\n\0]+)[">]')
 
 
-def is_portable(spec: Spec, root: Path) -> bool:
+def uses_op_header(spec: Spec, root: Path) -> bool:
     return spec.stable_abi and uses_only_op_header(spec, root)
 
 

@@ -12,7 +12,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from .._util.errors import BuildError, suggest
 from .._util.files import read_or_empty
 from .options import PARSERS, module_name, parse_spec
-from .sources import FILE_SETTINGS
+from .precedence import FILE_SETTINGS
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from .._runtime._manifest import DISTRIBUTIONS
+from .._shared._manifest import DISTRIBUTIONS
 from .pyproject import read_pyproject
 
 _OLDEST = ">=2.15"

@@ -9,7 +9,7 @@ from pathlib import Path
 from .._util.errors import BuildError
 from .architectures import ArchitectureChoice, parse_architectures
 from .flags import split_words
-from .sources import Value, config_of, merge
+from .precedence import Value, config_of, merge
 from .spec import CudaMode
 
 _SWITCH = dict.fromkeys(["1", "true", "yes", "on"], True) | dict.fromkeys(

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .._model import BuiltLibrary, Target, TensorFlow
-from .._runtime._remedies import load_error_remedy
+from .._shared._remedies import load_error_remedy
 from .._toolchain.probes import ProbeResult
 from .._toolchain.tensorflow import import_failure
 from .._util.errors import BuildError

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from .._compat.device_properties import GUARD_ERROR
 from .._config.settings import Settings
 from .._model import Cuda, dotted
-from .._runtime._nvidia_packages import CUDA_13_WHEELS, toolkit_remedy
-from .._runtime._remedies import pip_install_command
+from .._shared._nvidia_packages import CUDA_13_WHEELS, toolkit_remedy
+from .._shared._remedies import pip_install_command
 from .._util.errors import BuildError
 from .._util.process import capture
 

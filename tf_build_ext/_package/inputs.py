@@ -11,12 +11,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._config.precedence import config_of
 from .._config.settings import IMPLICIT, Settings
-from .._config.sources import config_of
 from .._config.spec import SUFFIXES
 from .._model import BuiltLibrary, Target
-from .._runtime._changes import relative
-from .._runtime._file_state import FileState, state_of
+from .._shared._changes import relative
+from .._shared._file_state import FileState, state_of
 from .._toolchain.installers import is_temporary
 from .._util.files import MARKER, digest
 

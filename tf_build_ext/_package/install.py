@@ -9,36 +9,19 @@ import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .. import _runtime
 from .._model import BuiltLibrary
-from .._runtime._manifest import read_manifest, series
+from .._shared._manifest import read_manifest, series
 from .._util import log
 from .._util.errors import BuildError
 from .._util.files import LIBRARY_SUFFIX, MARKER, is_generated, leftovers, remove_file, write_files
+from .loader_code import loader_code
 from .manifest import render_manifest
 
-RUNTIME = Path(_runtime.__file__).parent
-_IN_PLACE_MODULES = {
-    name: RUNTIME / name for name in ("_changes.py", "_file_state.py", "_rebuild.py")
-}
-# Each module of a generated package, and the file that it is a copy of.
-RUNTIME_MODULES = {
-    **{p.name: p for p in sorted(RUNTIME.glob("_[a-z]*.py")) if p.name not in _IN_PLACE_MODULES},
-    "__init__.py": RUNTIME / "package_init.py",
-}
-PACKAGE_FILES = (*RUNTIME_MODULES, "__init__.pyi", "manifest.json")
-IN_PLACE_FILES = (*_IN_PLACE_MODULES, "inputs.json")
+_DATA_FILES = ("__init__.pyi", "manifest.json")
 # These match the names that any release has written. A user's copy of a generated file, such as
 # _ops.so.bak, has the marker too.
 _LIBRARY_ENDING = r"(\.tf\d+\.\d+(\.\d[\w+.-]*)?(\.(lts_\w+|head|other))?)?(\.cpu)?\.(so|dll)"
 _PACKAGE_FILE = re.compile(r"(_\w+|hook-.+)\.pyi?|(manifest|inputs)\.json|\.gitignore")
-_LOADER_IMPORT = b"from ._loader import"
-_REBUILD_FIRST = b"""\
-from ._rebuild import rebuild_package as _rebuild_package
-
-_rebuild_package(__name__, __file__)
-
-"""
 
 
 def install_package(
@@ -66,18 +49,17 @@ def install_package(
             )
     files[package_dir / "manifest.json"] = render_manifest(libraries, distribution, publish)
     files[package_dir / "__init__.pyi"] = built[0].registrations["stub"].encode()
-    modules = package_modules(built[0].target.spec.name) | (_IN_PLACE_MODULES if in_place else {})
-    for name, source in modules.items():
-        code = source.read_bytes()
-        if in_place and name == "__init__.py":
-            code = code.replace(_LOADER_IMPORT, _REBUILD_FIRST + _LOADER_IMPORT)
-        if is_reloadable and name == "__init__.py":
-            code = code.replace(_LOADER_IMPORT, b"from tf_build_ext._runtime.reloading import")
-        files[package_dir / name] = f"# {MARKER}\n# mypy: ignore-errors\n".encode() + code
+    spec = built[0].target.spec
+    modules = loader_code(
+        spec.name,
+        cuda=spec.wants_cuda or any(library.target.cuda for library in built),
+        op_header=any(library.registrations["portable_ops"] for library in built),
+        in_place=in_place,
+        is_reloadable=is_reloadable,
+    )
+    files |= {package_dir / name: code for name, code in modules.items()}
     if inputs is not None:
-        files |= _gitignore(
-            package_dir, [*PACKAGE_FILES, *IN_PLACE_FILES, *modules, "__pycache__/"]
-        )
+        files |= _gitignore(package_dir, [*_DATA_FILES, "inputs.json", *modules, "__pycache__/"])
         # The .gitignore at the top of a project belongs to the user, and must not ignore itself.
         if not any(package_dir.with_name(name).exists() for name in ("setup.py", "pyproject.toml")):
             files |= _gitignore(package_dir.parent, libraries)
@@ -147,13 +129,9 @@ def _gitignore(folder: Path, names: Iterable[str]) -> dict[Path, bytes]:
     return {path: b"\n".join(lines) + b"\n"}
 
 
-def package_modules(name: str) -> dict[str, Path]:
-    return {f"hook-{name}.py": RUNTIME / "pyinstaller_hook.py", **RUNTIME_MODULES}
-
-
-def expected_files(package_dir: Path, name: str) -> list[Path]:
+def expected_files(package_dir: Path, name: str, in_place: bool = False) -> list[Path]:
     """Return the files that every build of an extension makes."""
-    files = {*PACKAGE_FILES, *package_modules(name)}
+    files = [*loader_code(name, in_place=in_place), *_DATA_FILES, *["inputs.json"] * in_place]
     return [main_library(package_dir), *(package_dir / file for file in files)]
 
 
@@ -195,7 +173,7 @@ def refuse_to_overwrite(name: str, package_dir: Path, *, in_place: bool) -> None
     if package_dir.is_dir():
         # Other files, such as the op's own sources, can share the folder.
         conflicts += [*package_dir.glob("*.py"), *package_dir.glob("__init__.*")]
-        conflicts += [package_dir / file for file in (*PACKAGE_FILES, *IN_PLACE_FILES)]
+        conflicts += [package_dir / file for file in (*_DATA_FILES, "inputs.json")]
     elif in_place:
         conflicts.append(package_dir)
     for path in conflicts:

@@ -12,7 +12,7 @@ from typing import Any
 
 from .._config.spec import LIBRARY_NAME
 from .._model import BuiltLibrary, dotted
-from .._runtime._manifest import FORMAT, read_manifest
+from .._shared._manifest import FORMAT, read_manifest
 from .._toolchain.installers import is_temporary
 from .._util.errors import BuildError
 from .._util.files import MARKER, is_generated

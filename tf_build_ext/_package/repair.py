@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from .._config.settings import Settings
-from .._runtime._manifest import fits
-from .._runtime._nvidia_packages import library_of
+from .._shared._manifest import fits
+from .._shared._nvidia_packages import library_of
 from .._toolchain.toolkits import LIBRARIES
 from .._util import log
 from .._util.binaries import read_binary
@@ -22,7 +22,7 @@ from .._util.files import write_files
 from .._util.process import find_program
 from .manifest import bare_libraries, embedded_record, manifest_of, packages_in, unpacked
 from .requirements import disagreement
-from .run_paths import is_portable
+from .run_paths import is_relative
 
 _TENSORFLOW_LIBRARY = re.compile(
     r"(lib)?(tensorflow_(framework|cc)|_pywrap_tensorflow_\w+)\b.*\.(so|dylib|dll|pyd)(\.\d+)*"
@@ -136,7 +136,7 @@ def _external_references(folder: Path) -> Iterator[str]:
             if not name.startswith(supplied):
                 yield f"{path.name} needs {name}. Add its folder to runtime_library_dirs."
         for run_path in binary.run_paths:
-            if not is_portable(run_path):
+            if not is_relative(run_path):
                 yield (
                     f"{path.relative_to(folder)} has the run path {run_path}. Build it with "
                     'TF_BUILD_EXT_PUBLISH=1, and start runtime_library_dirs with "$ORIGIN".'

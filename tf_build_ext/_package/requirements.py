@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from .._config.requirements import names_tensorflow
-from .._runtime._manifest import series
+from .._shared._manifest import series
 from .._util.errors import BuildError
 
 _PATCHES = range(10)

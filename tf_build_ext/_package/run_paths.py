@@ -15,7 +15,7 @@ def own_libraries(needed: Iterable[str]) -> list[str]:
     return [name for name in needed if not _SUPPLIED.search(name)]
 
 
-def is_portable(run_path: str) -> bool:
+def is_relative(run_path: str) -> bool:
     return run_path.startswith(("$ORIGIN", "${ORIGIN}", "@loader_path", "@executable_path"))
 
 
@@ -32,7 +32,7 @@ def published_run_paths(
     return [
         path
         for path in run_paths
-        if is_portable(path)
+        if is_relative(path)
         or path in named
         or any(os.path.isfile(os.path.join(path, name)) for name in own)
     ]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from .._runtime._wrappers import parameter_name, public_name
+from .._shared._wrappers import parameter_name, public_name
 from .._util.files import MARKER
 
 _HEADER = f'''\

@@ -12,7 +12,7 @@ from setuptools import Extension
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
-from .._package.install import IN_PLACE_FILES, expected_files, generated_files
+from .._package.install import expected_files, generated_files
 from .._util import log
 from .._util.errors import BuildError
 from .builder import ExtensionBuilder
@@ -133,7 +133,7 @@ def _output_mapping(command: TFBuildExt) -> dict[str, str]:
         built, source = builder.folders(name)
         paths = generated_files(built) or ([] if ext.optional else expected_files(built, name))
         if paths and command.inplace:
-            paths += (built / file for file in IN_PLACE_FILES)
+            paths += expected_files(built, name, in_place=True)
         for path in paths:
             mapping[str(path)] = str(source.parent / path.relative_to(built.parent))
     return mapping

@@ -14,7 +14,7 @@ from .._config.spec import Spec
 from .._model import BuildRequest, BuiltLibrary
 from .._package import install
 from .._package.inputs import render_inputs
-from .._runtime._file_state import FileState, state_of
+from .._shared._file_state import FileState, state_of
 from .._util import log
 from .._util.errors import BuildError, disk_errors
 from .._util.files import is_generated, record_of, write_files

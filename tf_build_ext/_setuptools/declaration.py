@@ -17,8 +17,8 @@ from typing import Any
 
 from .._config import options
 from .._config.spec import SUFFIXES
-from .._runtime._changes import matching_sources, relative
-from .._runtime._file_state import FileState, state_of
+from .._shared._changes import matching_sources, relative
+from .._shared._file_state import FileState, state_of
 from .._util.files import is_generated, read_or_empty
 
 ENVIRON = dict(os.environ)  # before setup.py changes it

@@ -12,11 +12,11 @@ from typing import Any
 
 import setuptools
 
+from .._config.precedence import with_config
 from .._config.pyproject import TOOL, read_table
-from .._config.sources import with_config
 from .._package.inputs import Invocation
-from .._runtime._changes import relative
-from .._runtime._rebuild import REPEAT_VARIABLE
+from .._shared._changes import relative
+from .._shipped._rebuild import REPEAT_VARIABLE
 from .._util.errors import BuildError
 from . import declaration
 from .project import inspected_projects, tf_extensions

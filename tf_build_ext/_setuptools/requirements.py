@@ -10,11 +10,11 @@ from packaging.specifiers import SpecifierSet
 from setuptools import Distribution
 from setuptools.errors import SetupError
 
-from .._config.portable import OLDEST_TENSORFLOW, is_portable
+from .._config.portable import OLDEST_TENSORFLOW, uses_op_header
 from .._config.pyproject import TOOL, read_pyproject, read_table
 from .._config.requirements import names_tensorflow
 from .._package.requirements import compatible_versions, disagreement, narrow
-from .._runtime._manifest import release
+from .._shared._manifest import release
 from .._util import log
 from .._util.errors import BuildError
 from .extension import spec_of
@@ -50,7 +50,7 @@ def _narrowed(distribution: Distribution, fields: dict[str, Any]) -> dict[str, A
     stable_abi = all(ext.stable_abi for ext in tf_extensions(distribution))
     newest = max(chosen, key=lambda tensorflow: release(tensorflow.version))
     specs = (spec_of(ext, ext.name) for ext in tf_extensions(distribution))
-    if portable := all(is_portable(spec, Path.cwd()) for spec in specs):
+    if portable := all(uses_op_header(spec, Path.cwd()) for spec in specs):
         versions = compatible_versions([f"{OLDEST_TENSORFLOW}.0"], stable_abi=True)
     else:
         versions = compatible_versions(built, stable_abi, newest.first_incompatible_version)

@@ -6,7 +6,7 @@ from .._config.architectures import Architecture, ArchitectureChoice, architectu
 from .._config.settings import Settings
 from .._config.spec import Spec
 from .._model import TensorFlow, Toolkit, dotted
-from .._runtime._gpus import find_gpus
+from .._shared._gpus import find_gpus
 from .._util import log
 from .._util.errors import BuildError
 

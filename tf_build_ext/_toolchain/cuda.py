@@ -10,9 +10,9 @@ from .._compat.device_properties import CONVERTIBLE, refusal
 from .._config.settings import Settings
 from .._config.spec import Spec
 from .._model import Cuda, CudaLibrary, HostCompiler, TensorFlow, Toolkit, dotted
-from .._runtime._file_state import state_of
-from .._runtime._gpus import driver_for, find_gpus
-from .._runtime._nvidia_packages import CUDA_13_WHEELS, PTXAS_WHEEL, toolkit_remedy
+from .._shared._file_state import state_of
+from .._shared._gpus import driver_for, find_gpus
+from .._shared._nvidia_packages import CUDA_13_WHEELS, PTXAS_WHEEL, toolkit_remedy
 from .._util import log
 from .._util.errors import BuildError
 from .._util.files import digest

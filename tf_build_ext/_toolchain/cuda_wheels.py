@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from .._config.settings import Settings
 from .._config.spec import Spec
 from .._model import Interpreter
-from .._runtime._cuda import OLDEST_GPU
-from .._runtime._gpus import Gpu, driver_supports, find_gpus
-from .._runtime._nvidia_packages import CUDA_13_WHEELS, wheel_for
+from .._shared._gpus import Gpu, driver_supports, find_gpus
+from .._shared._nvidia_packages import CUDA_13_WHEELS, wheel_for
+from .._shipped._cuda import OLDEST_GPU
 from .toolkits import places
 
 

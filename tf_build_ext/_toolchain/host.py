@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .._config.settings import Settings
 from .._model import HostCompiler
-from .._runtime._file_state import state_of
+from .._shared._file_state import state_of
 from .._util.errors import BuildError
 from .._util.files import digest
 from .._util.process import checked

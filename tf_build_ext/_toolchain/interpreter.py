@@ -9,8 +9,8 @@ from pathlib import Path
 from .._config.requirements import TensorFlowRequirements
 from .._config.settings import Settings
 from .._model import Interpreter, TensorFlow
-from .._runtime._manifest import series
-from .._runtime._remedies import pip_install_command
+from .._shared._manifest import series
+from .._shared._remedies import pip_install_command
 from .._util import log
 from .._util.errors import BuildError
 from . import probes

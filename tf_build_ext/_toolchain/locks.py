@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from .._config.pyproject import read_toml
-from .._runtime._manifest import DISTRIBUTIONS, series
+from .._shared._manifest import DISTRIBUTIONS, series
 
 # Poetry prints "- Downgrading tensorflow (2.22.0 -> 2.19.1)", and PDM "- tensorflow 2.19.1".
 _OPERATION = re.compile(

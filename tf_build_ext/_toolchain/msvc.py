@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .._config.settings import Settings
 from .._model import HostCompiler, Msvc, TensorFlow, dotted
-from .._runtime._file_state import state_of
+from .._shared._file_state import state_of
 from .._util.errors import BuildError
 from .._util.files import digest, locate
 from .._util.process import checked

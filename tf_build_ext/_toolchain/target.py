@@ -9,11 +9,11 @@ from pathlib import Path
 
 from .._compat.device_properties import plan_corrected_headers
 from .._compat.overlay import plan_overlay
-from .._config.portable import is_portable
+from .._config.portable import uses_op_header
 from .._config.settings import Settings
 from .._config.spec import Spec
 from .._model import BuildRequest, HostCompiler, Target, TensorFlow
-from .._runtime._manifest import release
+from .._shared._manifest import release
 from .._util.cache import header_cache
 from .._util.errors import BuildError
 from . import sanitizer
@@ -42,11 +42,11 @@ def discover_targets(
             )
         return list(map(discover, tensorflows))
     ordered = sorted(tensorflows, key=lambda tensorflow: release(tensorflow.version))
-    portable = is_portable(request.spec, settings.root)
+    portable = uses_op_header(request.spec, settings.root)
     # A portable library names none of TensorFlow's DLLs, so it does not mind when they change.
     groups = itertools.groupby(ordered, lambda found: portable or found.first_incompatible_version)
     return [
-        dataclasses.replace(discover(old), later=tuple(later), is_portable=portable)
+        dataclasses.replace(discover(old), later=tuple(later), uses_op_header=portable)
         for _, (old, *later) in groups
     ]
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from .._model import HEADERS, Interpreter, TensorFlow
-from .._runtime._absl import absl_namespace
-from .._runtime._file_state import state_of
-from .._runtime._manifest import release
+from .._shared._absl import absl_namespace
+from .._shared._file_state import state_of
+from .._shared._manifest import release
 from .._util.errors import BuildError
 from .._util.files import cached_json, digest
 from . import probes

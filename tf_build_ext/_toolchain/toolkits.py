@@ -12,8 +12,8 @@ from pathlib import Path
 
 from .._config.settings import Settings
 from .._model import CudaLibrary, Interpreter, Toolkit
-from .._runtime._file_state import state_of
-from .._runtime._nvidia_packages import WHEELS, wheel_for
+from .._shared._file_state import state_of
+from .._shared._nvidia_packages import WHEELS, wheel_for
 from .._util.errors import BuildError, suggest
 from .._util.files import digest, locate
 from .._util.process import capture

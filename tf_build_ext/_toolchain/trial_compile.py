@@ -9,7 +9,7 @@ from .._commands.nvcc import trial_step, user_flags
 from .._config.settings import Settings
 from .._config.spec import Spec
 from .._model import Cuda, HostCompiler
-from .._runtime._file_state import state_of
+from .._shared._file_state import state_of
 from .._util.files import cached_json, digest
 from .._util.process import Process
 from .._util.runner import prepare

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .._runtime._remedies import pip_install_command
+from .._shared._remedies import pip_install_command
 from .errors import BuildError
 
 

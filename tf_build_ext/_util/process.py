@@ -14,7 +14,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._runtime._remedies import pip_install_command
+from .._shared._remedies import pip_install_command
 from .errors import BuildError
 from .log import Heartbeat
 

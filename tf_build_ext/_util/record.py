@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .._runtime._file_state import FileState, state_of
+from .._shared._file_state import FileState, state_of
 from .files import digest, plugin_version, read_or_empty, write_files
 from .step import Dependencies, Step
 

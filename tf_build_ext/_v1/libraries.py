@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .._config.pyproject import read_table
-from .._runtime._rebuild import Build, up_to_date
+from .._shipped._rebuild import Build, up_to_date
 from .._util.files import record_of
 
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from .._runtime._manifest import release
-from .._runtime._remedies import pip_install_command
+from .._shared._manifest import release
+from .._shared._remedies import pip_install_command
 from .libraries import rebuilding_first
 from .restored import RegisterShape, restore_removed_names
 

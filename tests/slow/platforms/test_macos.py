@@ -47,11 +47,11 @@ def build(project, tmp_path, monkeypatch):
     )
     host = dataclasses.replace(HOST, cxx=cxx, cc=cxx, family="clang")
 
-    def build(sources, is_portable=False, **options):
+    def build(sources, uses_op_header=False, **options):
         spec = parse_spec("demo._ops", sources, options)
         settings = read_settings(project.root, {"TF_BUILD_EXT_PUBLISH": "1"})
         inputs = tuple(find_link_inputs(spec, settings, "darwin"))
-        target = Target(spec, tensorflow, host, link_inputs=inputs, is_portable=is_portable)
+        target = Target(spec, tensorflow, host, link_inputs=inputs, uses_op_header=uses_op_header)
         plan = plan_library(target, settings, tmp_path)
         Executor(tmp_path, settings, tmp_path).run([(plan.target, plan.steps)])
         return plan.link.output
@@ -82,7 +82,7 @@ def test_portable_ops(build):
     libcxx = environments.conda("macos-libcxx", "libcxx=16", "--platform=osx-arm64")
     library = build(
         sorted(map(str, PROJECTS.glob("portable/csrc/*.cc"))),
-        is_portable=True,
+        uses_op_header=True,
         stable_abi=True,
         include_dirs=[str(libcxx / "include/c++/v1")],
         extra_compile_args=["-fexceptions", "-Werror"],

@@ -105,7 +105,7 @@ def _load_dependencies(request: "dict[str, Any]") -> bool:
     for stub in request.get("driver_stubs", ()):
         ctypes.CDLL(stub)
     if request["cuda_libraries"]:
-        load = importlib.import_module("tf_build_ext._runtime._cuda_libraries").load_cuda_libraries
+        load = importlib.import_module("tf_build_ext._shared._cuda_libraries").load_cuda_libraries
         load(request["cuda_libraries"], request.get("cuda_library_dirs", ()))
     for name in request.get("dependencies", ()):
         # If this fails, loading the library itself gives the error.
@@ -124,9 +124,9 @@ def _load(request: "dict[str, Any]") -> Any:
         library = ctypes.CDLL(request["library"])
     protocol.report(library_loaded=True)
     if request.get("python_module"):
-        load = importlib.import_module("tf_build_ext._runtime._loader").load_python_module
+        load = importlib.import_module("tf_build_ext._shipped._loader").load_python_module
         load(request["python_module"], request["library"])
-    return importlib.import_module("tf_build_ext._runtime._description").read_description(library)
+    return importlib.import_module("tf_build_ext._shared._description").read_description(library)
 
 
 def _describe_kernel(kernel: Any, types: Any) -> "dict[str, object]":

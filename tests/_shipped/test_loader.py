@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support.projects import PROJECTS
-from tf_build_ext._runtime import _loader, _manifest, _remedies
+from tf_build_ext._shipped import _loader, _manifest, _remedies
 
 
 @pytest.mark.parametrize(

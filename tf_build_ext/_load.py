@@ -19,7 +19,7 @@ from ._config.portable import own_texts, uses_only_op_header
 from ._config.spec import Spec
 from ._model import BuildRequest
 from ._package.install import install_package
-from ._runtime.reloading import activate
+from ._reloading import activate
 from ._util import log
 from ._util.cache import acquire_lock, lock_for, mark_recently_used
 from ._util.errors import BuildError, disk_errors

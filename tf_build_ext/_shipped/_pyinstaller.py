@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import metadata
 from pathlib import Path
 
-from ._manifest import read_manifest
+from .._shared._manifest import read_manifest
 
 
 def hook_dirs() -> list[str]:

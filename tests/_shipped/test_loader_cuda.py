@@ -6,8 +6,8 @@ import warnings
 import pytest
 
 from support.shell import fake_gpus, run
-from tf_build_ext._runtime import _cuda
-from tf_build_ext._runtime._gpus import find_gpus
+from tf_build_ext._shared._gpus import find_gpus
+from tf_build_ext._shipped import _cuda
 
 CPU = {"cuda": None}
 
@@ -144,7 +144,7 @@ def test_a_compatibility_package_counts_as_the_driver(tmp_path):
     source = "int cuDriverGetVersion(int* version) { *version = 13000; return 0; }"
     shared_library(tmp_path / "libcuda.so.1", source)
     code = (
-        "from tf_build_ext._runtime._gpus import Gpu, driver_supports;"
+        "from tf_build_ext._shared._gpus import Gpu, driver_supports;"
         "print([driver_supports(Gpu('', 80, '535.54'), (13, minor)) for minor in (0, 1)])"
     )
     assert run(sys.executable, "-c", code, env={"LD_LIBRARY_PATH": tmp_path}) == "[True, False]\n"
@@ -161,7 +161,7 @@ def test_a_shared_soname_comes_from_the_ops_major_version(tmp_path, major, place
     (tmp_path / "toolkit/lib64/libcudart.so.11.0").touch()
     libraries = [build(f"{major}.0", libraries=["libprobe.so.1"])]
     code = (
-        "from tf_build_ext._runtime._cuda import choose_library;"
+        "from tf_build_ext._shipped._cuda import choose_library;"
         f"choose_library('demo', {{'wants_cuda': False}}, {libraries}, True);"
         "print(open('/proc/self/maps').read())"
     )
@@ -176,7 +176,7 @@ def test_a_shared_soname_comes_from_the_ops_major_version(tmp_path, major, place
 def test_a_cuda_library_is_found_by_soname_in(tmp_path, place):
     library = shared_library(tmp_path / place / "libprobe.so.1")
     code = (
-        "import sys; from tf_build_ext._runtime._cuda import load_cuda_libraries;"
+        "import sys; from tf_build_ext._shipped._cuda import load_cuda_libraries;"
         f"sys.prefix = {str(tmp_path / 'prefix')!r};"
         f"load_cuda_libraries([{library.name!r}], [{str(tmp_path / 'recorded')!r}]);"
         "print(open('/proc/self/maps').read())"

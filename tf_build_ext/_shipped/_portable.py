@@ -11,11 +11,11 @@ from typing import Any
 
 import tensorflow as tf
 
+from .._shared._description import read_description, read_json
+from .._shared._wrappers import names_of, parameter_name, wraps
 from . import _xla
-from ._description import read_description, read_json
 from ._gradients import call_gradient_op, refuse_second_order, register_gradient
 from ._vectorized import register_converter
-from ._wrappers import names_of, parameter_name, wraps
 
 
 def complete_ops(

@@ -9,7 +9,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from support.shell import run
-from tf_build_ext._runtime._nvidia_packages import CUDA_13_WHEELS, PTXAS_WHEEL, WHEELS, wheel_for
+from tf_build_ext._shared._nvidia_packages import CUDA_13_WHEELS, PTXAS_WHEEL, WHEELS, wheel_for
 
 pytestmark = pytest.mark.pip
 

@@ -5,7 +5,7 @@ are routed to the new code. Each signature also has a name of its own, such as C
 is used where the plain name has another signature. It is registered either way, so that a fresh
 process which loads the same signature can load a SavedModel with that name.
 
-Unlike its neighbours, this module is not copied into packages: its state is that of the process.
+This module is not copied into packages, because its state is that of the process.
 """
 
 from __future__ import annotations
@@ -20,9 +20,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import _loader
-from ._description import read_description
-from ._wrappers import names_of, op_functions, wrap_registered_ops
+from ._shared._description import read_description
+from ._shared._wrappers import names_of, op_functions, wrap_registered_ops
+from ._shipped import _loader
 
 
 @dataclass
@@ -123,7 +123,7 @@ def _register(library: Any, op: str, own_name: str, owner: str) -> _Signature:
 def _route(
     library: Any, signatures: dict[str, _Signature], gradients: dict[str, Callable[..., Any]]
 ) -> None:
-    from ._gradients import register_gradient
+    from ._shipped._gradients import register_gradient
 
     for op, signature in signatures.items():
         code = ctypes.c_void_p(library.tfop_find(op.encode()))
@@ -149,7 +149,7 @@ def _functions(
     gradients: dict[str, Callable[..., Any]],
 ) -> dict[str, Any]:
     """Return the package's names, and fill `gradients`. `called` has TensorFlow's op names."""
-    from ._portable import complete_ops
+    from ._shipped._portable import complete_ops
 
     renamed = {called[op]: dict(details) for op, details in ops.items()}
     for details in (details for details in renamed.values() if details["gradient"]):

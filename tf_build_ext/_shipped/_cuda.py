@@ -8,9 +8,9 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ._cuda_libraries import load_cuda_libraries
-from ._gpus import Gpu, driver_for, driver_supports, find_gpus
-from ._manifest import release
+from .._shared._cuda_libraries import load_cuda_libraries
+from .._shared._gpus import Gpu, driver_for, driver_supports, find_gpus
+from .._shared._manifest import release
 
 # The oldest GPU that each major version of CUDA supports.
 OLDEST_GPU = {11: 35, 12: 50, 13: 75}

@@ -4,7 +4,7 @@ import pytest
 
 import environments
 from support.venvs import site_packages
-from tf_build_ext._runtime import _absl
+from tf_build_ext._shared import _absl
 from tf_build_ext._util.elf import exported
 
 

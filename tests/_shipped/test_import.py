@@ -10,7 +10,7 @@ import environments
 from support.projects import PROJECTS, Project
 from support.shell import run
 from support.venvs import Venv, python_with
-from tf_build_ext._runtime._manifest import FORMAT
+from tf_build_ext._shared._manifest import FORMAT
 
 pytestmark = pytest.mark.compiler
 

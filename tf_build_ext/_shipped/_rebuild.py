@@ -11,10 +11,10 @@ import sys
 import warnings
 from typing import Any
 
-from ._changes import changed_inputs, changed_tensorflow
+from .._shared._changes import changed_inputs, changed_tensorflow
+from .._shared._manifest import read_manifest
+from .._shared._remedies import repeat_command
 from ._loader import is_loaded
-from ._manifest import read_manifest
-from ._remedies import repeat_command
 
 # This holds the arguments of the build to repeat. Any later plugin has to accept them.
 REPEAT_VARIABLE = "_TF_BUILD_EXT_REPEAT"

@@ -12,11 +12,10 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
-from ._absl import absl_mismatch, with_running_absl
-from ._cuda import choose_library
-from ._manifest import built_for, fits, read_manifest
-from ._remedies import install_command, load_error_remedy, rebuild_command
-from ._wrappers import op_functions, wrap_registered_ops
+from .._shared._absl import absl_mismatch, with_running_absl
+from .._shared._manifest import built_for, fits, read_manifest
+from .._shared._remedies import install_command, load_error_remedy, rebuild_command
+from .._shared._wrappers import op_functions, wrap_registered_ops
 
 
 def load_package(name: str, folder: str, load: Callable[..., Any] | None = None) -> dict[str, Any]:
@@ -50,7 +49,11 @@ def load_package(name: str, folder: str, load: Callable[..., Any] | None = None)
             name=name,
         )
     libraries = with_running_absl(libraries)
-    library = choose_library(name, manifest, libraries, tf.test.is_built_with_cuda())
+    library = libraries[0]
+    if manifest["wants_cuda"] or any(other["cuda"] for other in libraries):
+        from ._cuda import choose_library
+
+        library = choose_library(name, manifest, libraries, tf.test.is_built_with_cuda())
     if library["python"] not in (None, sys.implementation.cache_tag):
         raise ImportError(
             f"{name} was built for {library['python']}, but this is "
@@ -70,8 +73,8 @@ def load_library(name: str, manifest: Any, library: Any, path: str) -> dict[str,
 
     shared = set(library.get("shared_ops", ()))
     ops = library["ops"]
-    is_portable = set(ops) == set(library.get("portable_ops", ()))
-    _refuse_taken_ops(name, [op for op in ops if op not in shared], path, is_portable)
+    uses_op_header = set(ops) == set(library.get("portable_ops", ()))
+    _refuse_taken_ops(name, [op for op in ops if op not in shared], path, uses_op_header)
     try:
         module = tf.load_op_library(path)
     except tf.errors.OpError as error:
@@ -116,7 +119,7 @@ def _require_files(name: str, folder: str) -> None:
         )
 
 
-def _refuse_taken_ops(name: str, ops: Sequence[str], path: str, is_portable: bool) -> None:
+def _refuse_taken_ops(name: str, ops: Sequence[str], path: str, uses_op_header: bool) -> None:
     """Refuse an op whose name is registered already.
 
     TensorFlow would keep the first definition, add this library's kernels to it, and fail on a
@@ -125,7 +128,7 @@ def _refuse_taken_ops(name: str, ops: Sequence[str], path: str, is_portable: boo
     import tensorflow as tf
 
     taken = list(filter(functools.partial(is_registered, tf.Graph()), ops))
-    if not taken or _is_own(path, is_portable):
+    if not taken or _is_own(path, uses_op_header):
         return
     # This uses vars(), because getattr would make lazy modules import themselves.
     owners = (
@@ -143,11 +146,11 @@ def _refuse_taken_ops(name: str, ops: Sequence[str], path: str, is_portable: boo
     )
 
 
-def _is_own(path: str, is_portable: bool) -> bool:
+def _is_own(path: str, uses_op_header: bool) -> bool:
     """Tell whether it is this library, or a copy of it, that has registered its ops."""
-    if not is_portable:
+    if not uses_op_header:
         return is_loaded(path)
-    from ._description import read_description
+    from .._shared._description import read_description
 
     state = read_description(load_unregistered(path))["runtimes"]["tensorflow"]
     return bool(state["is_registered"] or state["is_second_copy"])

@@ -9,10 +9,10 @@ from typing import Any, NoReturn
 
 import tensorflow as tf
 
+from .._shared._defaults import default_of
+from .._shared._wrappers import parameter_name
 from ._arguments import by_argument
-from ._defaults import default_of
 from ._vectorized import register_converter
-from ._wrappers import parameter_name
 
 
 def register_gradient(op: str, function: Callable[..., Any]) -> None:
