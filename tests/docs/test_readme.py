@@ -1,12 +1,12 @@
-"""The README's first snippets, pasted into an empty folder."""
+"""The README's two files, pasted into an empty folder."""
 
 import pytest
 
 pytestmark = [pytest.mark.compiler, pytest.mark.pip]
 
 
-def test_the_first_snippets_work_when_pasted(reader):
-    reader.follow("README.md", until="\n## ")
+def test_they_work_when_pasted(reader):
+    reader.follow("README.md", start="## A whole project", until="## Other ways")
     assert "Successfully installed my-ops" in reader.log.replace("my_ops", "my-ops")
     assert "2 passed" in reader.log
     source = reader.cwd / "scale.cc"

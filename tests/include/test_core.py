@@ -107,6 +107,12 @@ class TestTheCAdapter:
         with pytest.raises(OpError, match=words):
             library.run(op, *inputs, **attrs)
 
+    def test_the_program_in_the_manual(self, path, tmp_path):
+        page = (PUBLIC_HEADERS.parents[1] / "docs/reference/c-interface.md").read_text()
+        (tmp_path / "run.c").write_text(re.search(r"```c\n(.*?)```", page, re.DOTALL)[1])
+        run("gcc", "-Wall", "-Werror", f"-I{PUBLIC_HEADERS}", "run.c", "-ldl", cwd=tmp_path)
+        assert run(tmp_path / "a.out", path) == "1 -2\n"
+
     def test_the_description(self, library):
         ops = library.description["ops"]
         x, _ = ops["RmsNorm"]["inputs"]

@@ -24,4 +24,6 @@ def check_header_on_gpu(folder, tensorflow="2.22", cuda=13):
     venv.uv_install("pytest")
     tests = project.root / "tests"
     env["MALLOC_PERTURB_"] = 85  # A queued copy from memory that was freed too early then shows.
-    assert_none_skipped(venv.pytest("--capture=sys", tests, path=[project.root], env=env))
+    assert_none_skipped(
+        venv.pytest("--capture=sys", tests, path=[project.root, PROJECTS.parent], env=env)
+    )

@@ -36,11 +36,10 @@ class Reader:
         self.venv.uv_install(self._plugin)
         return self
 
-    def follow(self, page, until=None):
+    def follow(self, page, start="", until=None):
         """Save each listing that names its file, run the other code, and compare the output."""
         text = (ROOT / page).read_text("utf-8").replace("/path/to/tf-build-ext", str(self._plugin))
-        if until:
-            text = text[: text.index(until)]
+        text = text[text.index(start) : until and text.index(until)]
         for language, code in _CODE_BLOCK.findall(text):
             if named := _FILE_NAME.match(code):
                 (self.cwd / named[1]).write_text(code, "utf-8")
