@@ -32,6 +32,17 @@ def scale(factor, slope=1, attr="", parameter=""):
 def with_attr(factor):
     return scale(factor, 9, '.Attr("by: float = 10")', ", float by")
 
+def ones(factor):
+    return tf_build_ext.load_inline("ones", f"""
+        #include <tf_build_ext/op.h>
+        TFOP(Ones).Input("x: float[n]").Output("y: float[m]", [](tfop::Shape x) {{
+          return tfop::Shape{{x.dim(0) * {factor}}};
+        }});
+        TFOP_KERNEL(Ones, [](tfop::Cpu&, tfop::In<float>, tfop::Out<float> y) {{
+          for (float& item : y) item = 1;
+        }});
+    """, stable_abi=True)
+
 one = tf.ones([2])
 
 def results(ops):
@@ -105,6 +116,20 @@ def test_a_portable_op_is_edited_given_another_signature_and_taken_back(cell, tm
     assert compiled(output) == []
 
     cell("""
+        import shutil
+        tf.load_op_library(shutil.copy(first.library_path, "./copy.so"))
+        assert results(first) == [2, 2, 2, 1]
+    """)
+    cell("""
+        short = ones(1)
+        sum_and_size = tf.function(lambda x: [f(short.ones(x)) for f in (tf.reduce_sum, tf.size)])
+        assert np.array(sum_and_size(one)).tolist() == [2, 2]
+        assert ones(2).ones(one).shape == [4]
+        assert np.array(sum_and_size(one)).tolist() == [2, 2]
+        assert ones(1).ones(one).shape == [2]
+    """)
+
+    cell("""
         import multiprocessing
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             assert [pool.apply(scale(*n).scale, [1.0]) for n in [(2,), (3, 5), (2,)]] == [2, 3, 2]
@@ -142,7 +167,16 @@ def test_an_edited_classic_op_is_refused_before_it_compiles(project):
 
 def test_only_the_meaning_of_a_spec_is_part_of_a_signature():
     def name(spec, default):
-        op = {"gradient": None, "doc": spec, "attrs": [{"spec": spec, "default": default}]}
+        attrs = [{"spec": spec, "default": default}]
+        op = {"gradient": None, "stateful": False, "doc": spec, "attrs": attrs}
         return _own_name("Join", {"Join": op})
 
     assert name("sep: string = ','", ",") == name('sep:string=","', ",") != name("", ", ")
+
+
+def test_stateful_ops_change_their_signatures_together():
+    def name(attrs):
+        op = {"gradient": None, "stateful": True}
+        return _own_name("Take", {"Take": op, "Put": {**op, "attrs": attrs}})
+
+    assert name([]) != name([{"name": "k"}])

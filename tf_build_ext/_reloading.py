@@ -13,9 +13,11 @@ from __future__ import annotations
 import ctypes
 import functools
 import hashlib
+import itertools
 import json
 import multiprocessing
 import sys
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,17 +34,20 @@ class _Signature:
     names: list[str]  # by which TensorFlow knows it; calls use the first
     libraries: list[Any] = field(default_factory=list)
     gradient: Callable[..., Any] | None = None
+    shapes: dict[Any, Any] = field(default_factory=dict)  # that graphs were traced with, by query
 
 
 _owners: dict[str, str] = {}  # by op: the name that was given to `load`
 _signatures: dict[str, _Signature] = {}  # by their own names
 _activators: dict[str, Callable[[], None]] = {}  # by package
+_lock = threading.RLock()
 
 
 def load_package(name: str, folder: str) -> dict[str, Any]:
     if multiprocessing.parent_process():
         _follow_unpickled_functions()
-    return _loader.load_package(name, folder, _load_library)
+    with _lock:
+        return _loader.load_package(name, folder, _load_library)
 
 
 @functools.cache
@@ -72,11 +77,17 @@ def _load_library(package: str, manifest: Any, entry: Any, path: str) -> dict[st
     library = _loader.load_unregistered(path)
     library.tfop_find.restype, library.tfop_register_as.restype = ctypes.c_void_p, ctypes.c_char_p
     described = read_description(library)["ops"]
-    signatures = {op: _register(library, op, _own_name(op, described), owner) for op in ops}
+    own_names = {op: _choose_name(library, op, described) for op in ops}
+    signatures = {op: _register(library, op, own_names[op], owner) for op in ops}
     gradients: dict[str, Callable[..., Any]] = {}
     _activators[package] = functools.partial(_route, library, signatures, gradients)
     called = {op: signature.names[0] for op, signature in signatures.items()}
-    names = _functions(package, path, ops, called, gradients)
+    every = sorted({*ops, *called.values()})
+    names = op_functions(wrap_registered_ops(package, every), package, every)
+    for op, signature in signatures.items():
+        if any(output["has_shape_function"] for output in described[op]["outputs"]):
+            _record_shapes(library, signature, names)
+    _complete_functions(package, path, ops, called, names, gradients)
     activate(package)
     for op in (op for op in ops if called[op] != op):
         print(
@@ -88,14 +99,49 @@ def _load_library(package: str, manifest: Any, entry: Any, path: str) -> dict[st
     return names
 
 
-def _own_name(op: str, ops: Mapping[str, Any]) -> str:
-    """An op and its gradient share one signature, so that they always come from one build."""
+def _choose_name(library: Any, op: str, ops: Mapping[str, Any]) -> str:
+    """A graph keeps its static shapes, so code that infers others counts as another signature."""
+
+    def fits(variant: int) -> bool:
+        names = ((x, _own_name(x, ops, variant)) for x in _group_of(op, ops))
+        known = ((x, _signatures[name]) for x, name in names if name in _signatures)
+        return all(_infers_the_same(library, *pair) for pair in known)
+
+    return _own_name(op, ops, next(filter(fits, itertools.count())))
+
+
+def _group_of(op: str, ops: Mapping[str, Any]) -> list[str]:
+    """Return the ops that have to come from the same build. Stateful ones may share variables."""
     links = [{name, other["gradient"]} for name, other in ops.items() if other["gradient"]]
+    links.append({name for name, other in ops.items() if other["stateful"]})
     group = {op}
     for _ in links:
         group = group.union(*(link for link in links if link & group))
-    signature = json.dumps([_signature_of(ops[name]) for name in sorted(group)])
+    return sorted(group)
+
+
+def _own_name(op: str, ops: Mapping[str, Any], variant: int = 0) -> str:
+    signature = json.dumps([variant, *(_signature_of(ops[name]) for name in _group_of(op, ops))])
     return f"{op}_{hashlib.sha256(signature.encode()).hexdigest()[:8]}"
+
+
+def _record_shapes(library: Any, signature: _Signature, names: dict[str, Any]) -> None:
+    from ._shipped._portable import completing_nodes, infer_shapes, shape_query
+
+    def record(node: Any) -> None:
+        query = shape_query(node)
+        if "shapes" in (answer := infer_shapes(library, *query)):
+            signature.shapes[query] = answer
+
+    for name in names_of(signature.names[0], names):
+        names[name] = completing_nodes(names[name], [record])
+
+
+def _infers_the_same(library: Any, op: str, signature: _Signature) -> bool:
+    from ._shipped._portable import infer_shapes
+
+    library.tfop_route(signature.names[0].encode(), ctypes.c_void_p(library.tfop_find(op.encode())))
+    return all(infer_shapes(library, *query) == old for query, old in signature.shapes.items())
 
 
 def _signature_of(value: Any) -> Any:
@@ -141,21 +187,20 @@ def _gradient(signature: _Signature, op: Any, *upstream: Any) -> Any:
     return signature.gradient(op, *upstream)
 
 
-def _functions(
+def _complete_functions(
     package: str,
     path: str,
     ops: dict[str, Any],
     called: dict[str, str],
+    names: dict[str, Any],
     gradients: dict[str, Callable[..., Any]],
-) -> dict[str, Any]:
-    """Return the package's names, and fill `gradients`. `called` has TensorFlow's op names."""
+) -> None:
+    """Update the package's `names`, and fill `gradients`. `called` has TensorFlow's op names."""
     from ._shipped._portable import complete_ops
 
     renamed = {called[op]: dict(details) for op, details in ops.items()}
     for details in (details for details in renamed.values() if details["gradient"]):
         details["gradient"] = {**details["gradient"], "op": called[details["gradient"]["op"]]}
-    every = sorted({*ops, *renamed})
-    names = op_functions(wrap_registered_ops(package, every), package, every)
     complete_ops(package, path, renamed, names, gradients.__setitem__)
     for op, name in called.items():
         plain, own = names_of(op, names), names_of(name, names)
@@ -163,4 +208,3 @@ def _functions(
             names[public] = names.pop(generated)
             names[public].__qualname__ = public
     names["xla_ops"] = frozenset(op for op in ops if called[op] in names["xla_ops"])
-    return names

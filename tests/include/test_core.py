@@ -80,6 +80,13 @@ class TestTheCAdapter:
         values, places = library.run("Positives", x.ravel())
         assert (values.tolist(), places.tolist()) == ([1, 3, 4], [[0], [2], [3]])
 
+    def test_attrs_that_always_change_use_bounded_memory_and_lose_no_state(self, library):
+        (before,) = library.run("Tick")
+        counts = [library.run("Alive", step=step)[0] for step in range(5000)]
+        assert counts[99] == 100
+        assert max(counts) < 2100
+        assert library.run("Tick") == [before + 1]
+
     def test_it_infers_shapes(self, library):
         assert library.infer("Outer3", [-1, 3], [5, -1]) == [[-1, 5]]
         assert library.infer("Strided", [2, 9], stride=2) == [[2, 4]]

@@ -130,6 +130,11 @@ def kernel(parameters, body=""):
         (kernel("Cpu& cpu", "cpu.Temp<void>({})"), "For bytes, use uint8_t."),
         (kernel("Cpu& c, In<int> x", "c.State<const int*>(x.data())"), "compare them with ==."),
         (kernel("Cpu& c, In<int> x", "c.State<In<int>>(x)"), "compare them with ==."),
+        (kernel("Cpu& c, std::string s", "c.State<std::string>(s.data(), 2)"), "of its own."),
+        (
+            kernel("Cpu& c", "std::pair<int*, int> p; c.State<decltype(p)>(p)"),
+            "compare them with ==.",
+        ),
         (kernel("Cpu&", "Require(true)"), "Give tfop::Require a message"),
         (kernel("Cpu&", "Require(true, std::vector<int>())"), "A message's parts must be"),
         (kernel("Cpu&", "Vectorize(&Kernel)"), "Give tfop::Vectorize a lambda."),

@@ -40,13 +40,18 @@ def with_right_defaults(function: Callable[..., Any], definition: Any) -> Callab
     if not defaults:
         return function
     signature = inspect.signature(function)
+    places = [(list(signature.parameters).index(name), name) for name in defaults]
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        given = signature.bind(*args, **kwargs).arguments
         # TensorFlow takes None to mean the default.
-        given |= {name: value for name, value in defaults.items() if given.get(name) is None}
-        return function(**given)
+        for index, name in places:
+            if index >= len(args):
+                if kwargs.get(name) is None:
+                    kwargs[name] = defaults[name]
+            elif args[index] is None:
+                args = (*args[:index], defaults[name], *args[index + 1 :])
+        return function(*args, **kwargs)
 
     parameters = signature.parameters.values()
     vars(call)["__signature__"] = signature.replace(

@@ -158,11 +158,11 @@ def _is_own(path: str, uses_op_header: bool) -> bool:
 
 def load_unregistered(path: str) -> ctypes.CDLL:
     """Load a library on the header alone, without telling TensorFlow of its ops."""
-    os.environ["_TFOP_DEFER"] = "1"
+    os.environ["_TFOP_DEFER"] = path
     try:
         return ctypes.CDLL(path)
     finally:
-        del os.environ["_TFOP_DEFER"]
+        os.environ.pop("_TFOP_DEFER", None)
 
 
 def is_registered(graph: Any, op: str) -> bool:

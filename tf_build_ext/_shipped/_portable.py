@@ -44,7 +44,7 @@ def complete_ops(
         for name in (raw, snake_case):
             names[name].__doc__ = details["doc"]
             if steps:
-                names[name] = _completing_nodes(names[name], steps)
+                names[name] = completing_nodes(names[name], steps)
         if details["saved"]:
             outputs = [output.name for output in graph.op_def_for_type(op).output_arg]
             names |= _hide_saved(package, snake_case, names[snake_case], outputs, details["saved"])
@@ -89,7 +89,7 @@ def _warn_of_missing_kernels(package: str, description: Any) -> None:
         )
 
 
-def _completing_nodes(
+def completing_nodes(
     function: Callable[..., Any], steps: Sequence[Callable[[Any], None]]
 ) -> Callable[..., Any]:
     """Wrap an op's function so that each step is called on the node that it adds to a graph."""
@@ -109,13 +109,23 @@ def _completing_nodes(
 
 def _set_static_shapes(library: Any, op: Any) -> None:
     """A shape function on the C API cannot read attrs, so shapes that need them are set here."""
-    numbers = []
-    for shape in (tensor.shape for tensor in op.inputs):
-        numbers += [-1] if shape.rank is None else [shape.rank, *shape.as_list()]
-    shapes = (ctypes.c_int64 * len(numbers))(*(-1 if n is None else n for n in numbers))
-    node = op.node_def.SerializeToString()
-    answer = read_json(library.tfop_infer_node, node, ctypes.c_size_t(len(node)), shapes)
+    answer = infer_shapes(library, *shape_query(op))
     if "error" in answer:  # TensorFlow's own shape inference raises this type too.
         raise ValueError(f"{op.type}: {answer['error']}")
     for output, shape in zip(op.outputs, answer["shapes"], strict=True):
         output.set_shape(shape)
+
+
+def shape_query(op: Any) -> tuple[bytes, tuple[int, ...]]:
+    """Return all that a node's static shapes depend on: its attrs, and its inputs' shapes."""
+    numbers = []
+    for shape in (tensor.shape for tensor in op.inputs):
+        numbers += [-1] if shape.rank is None else [shape.rank, *shape.as_list()]
+    node = tf.compat.v1.NodeDef(op=op.type, attr=op.node_def.attr)
+    sizes = tuple(-1 if n is None else n for n in numbers)
+    return node.SerializeToString(deterministic=True), sizes
+
+
+def infer_shapes(library: Any, node: bytes, sizes: Sequence[int]) -> Any:
+    shapes = (ctypes.c_int64 * len(sizes))(*sizes)
+    return read_json(library.tfop_infer_node, node, ctypes.c_size_t(len(node)), shapes)

@@ -36,8 +36,9 @@ def _convert(pfor: Any, batched: Sequence[bool], call: Any) -> Any:
         )
     call.stack_inputs([index for index, flag in enumerate(has_batch) if flag])
     attrs = {name: x for name, x in call.op.node_def.attr.items() if not name.startswith("_")}
-    graph, inputs = tf.compat.v1.get_default_graph(), [given.t for given in call.inputs]
-    outputs = graph.create_op(call.op.type, inputs, attrs=attrs).outputs
+    inputs, dtypes = [given.t for given in call.inputs], [x.dtype for x in call.op.outputs]
+    # Unlike Graph.create_op, this tells a GradientTape of the node.
+    outputs = pfor._create_op(call.op.type, inputs, dtypes, attrs=attrs).outputs
     for output, single in zip(outputs, call.op.outputs, strict=True):
         output.set_shape(tf.TensorShape([None]).concatenate(single.shape))
     return [pfor.wrap(output, True) for output in outputs]

@@ -58,7 +58,7 @@ def in_a_fork(function, argument):
 
 
 def read_by_the_header(path):
-    os.environ["_TFOP_DEFER"] = "1"
+    os.environ["_TFOP_DEFER"] = path
     describe = ctypes.CDLL(path).tfop_describe
     describe.restype = ctypes.c_char_p
     attrs = (op["attrs"][0] for op in json.loads(describe())["ops"].values())

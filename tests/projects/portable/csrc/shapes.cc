@@ -55,6 +55,12 @@ TFOP_KERNEL(Columns, [](Cpu&, In<float> x, std::vector<Out<float>> columns, int 
   for (int64_t i = 0; i < x.size(); ++i) columns[i % count][i / count] = x[i];
 });
 
+TFOP(Sums).Input("a: int32[]").Input("b: int32[]").Output("sums: N * int32[]").Attr("N: int");
+
+TFOP_KERNEL(Sums, [](Cpu&, In<int32_t> a, In<int32_t> b, std::vector<Out<int32_t>> sums, int) {
+  for (const Out<int32_t>& sum : sums) sum[0] = a[0] + b[0];
+});
+
 TFOP(Positives).Input("x: float[n]").Output("values: float[m]").Output("places: int64[m, 1]");
 
 void Positives(Cpu&, In<float> x, tfop::DynamicOut<float> values,

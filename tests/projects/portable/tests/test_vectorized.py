@@ -31,6 +31,17 @@ def test_the_result_is_that_of_a_loop(function, has_loop):
     np.testing.assert_allclose(traced(), expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("wrap", [lambda function: function, tf.function], ids=["eager", "graph"])
+def test_a_tape_sees_through_it(wrap):
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = tf.vectorized_map(_ops.cube, x) + x
+        return tape.gradient(y, x)
+
+    np.testing.assert_allclose(wrap(gradient)(X), 3 * X**2 + 1, rtol=1e-6)
+
+
 def test_a_jacobian():
     x = X[0]
     with tf.GradientTape(persistent=True) as tape:

@@ -203,10 +203,12 @@ class TestWithXla:
         with pytest.raises(errors.InvalidArgumentError, match="must be a compile-time constant"):
             compiled(lambda xs, i: tf.range(size(xs, i)))(*inputs)
 
-    def test_and_one_from_a_list(self):
-        function = compiled(lambda x: tf.range(tf.cast(_ops.columns(x, N=3)[0][0], tf.int32)))
-        with pytest.raises(errors.OpError, match=r"compile-time constant|opt-barrier"):
-            function(X)
+    @pytest.mark.parametrize("index", [0, 1])
+    @pytest.mark.parametrize("use", [tf.range, tf.sequence_mask, lambda count: tf.zeros([count])])
+    def test_and_one_from_a_list(self, use, index):
+        function = compiled(lambda count: use(_ops.sums(count, count + 1, N=2)[index]))
+        with pytest.raises(errors.InvalidArgumentError, match="must be a compile-time constant"):
+            function(tf.constant(1))
 
     def test_saved_values_and_a_vectorized_map(self):
         function = with_gradients(_ops.swish)

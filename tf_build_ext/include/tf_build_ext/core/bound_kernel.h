@@ -53,12 +53,12 @@ struct BoundKernel {
 };
 
 // This is for runtimes that keep nothing of ours between calls. Calls with equal attrs share one
-// BoundKernel on each stream, until the process ends. A GPU's number alone would not do, because
-// its logical devices run at the same time, each on a stream of its own.
-class BoundKernels {
+// BoundKernel on each stream. A GPU's number alone would not do, because its logical devices run at
+// the same time, each on a stream of its own.
+class SharedKernel {
  public:
-  TFOP_COLD static BoundKernel& For(const Op& op, std::string_view json, Span<const DType> inputs,
-                                    bool on_gpu, CUstream_st* stream) {
+  TFOP_COLD SharedKernel(const Op& op, std::string_view json, Span<const DType> inputs, bool on_gpu,
+                         CUstream_st* stream) {
     struct Place {
       const Op* op;
       CUstream_st* stream;
@@ -72,26 +72,56 @@ class BoundKernels {
     key.append(reinterpret_cast<const char*>(&place), sizeof place);
     for (const DType dtype : inputs) key += static_cast<char>(dtype);
 
-    static BoundKernels* const table = new BoundKernels;
-    Entry*& first = table->buckets_[std::hash<std::string>()(key) % kBuckets];
-    const Locked locked(table->monitor_);
-    for (Entry* entry = first; entry; entry = entry->next) {
-      if (entry->key == key) return entry->bound;
+    static Table* const table = new Table;
+    Entry*& first = table->buckets[std::hash<std::string>()(key) % kBuckets];
+    const Locked locked(table->monitor);
+    Entry** link = &first;
+    while (*link && (*link)->key != key) link = &(*link)->next;
+    if ((entry_ = *link)) {
+      *link = entry_->next;
+    } else {
+      entry_ = new Entry{key, BoundKernel(op, {ReadJsonAttrs, key, inputs}, on_gpu), {0}, nullptr};
+      DropLeastRecent(first);
     }
-    first = new Entry{key, BoundKernel(op, {ReadJsonAttrs, key, inputs}, on_gpu), first};
-    return first->bound;
+    entry_->next = first;
+    first = entry_;
+    ++entry_->users;
   }
+  SharedKernel(const SharedKernel&) = delete;
+  ~SharedKernel() { --entry_->users; }
+
+  BoundKernel& operator*() const { return entry_->bound; }
 
  private:
-  static constexpr size_t kBuckets = 251;
+  // A caller may give an attr a new value in each call, so the table is bounded.
+  static constexpr int kBuckets = 251, kBucketSize = 8;
+
   struct Entry {
     std::string key;
     BoundKernel bound;
+    std::atomic<int> users;
     Entry* next;
   };
 
-  Monitor monitor_;
-  Entry* buckets_[kBuckets] = {};
+  struct Table {
+    Monitor monitor;
+    Entry* buckets[kBuckets] = {};  // each in the order of use, with the latest first
+  };
+
+  // A stateful op's entry stays, because making it again would lose its state.
+  TFOP_COLD static void DropLeastRecent(Entry*& first) {
+    int count = 0;
+    for (Entry** link = &first; Entry* entry = *link;) {
+      if (entry->users || entry->bound.node.op.stateful || ++count < kBucketSize) {
+        link = &entry->next;
+      } else {
+        *link = entry->next;
+        delete entry;
+      }
+    }
+  }
+
+  Entry* entry_;
 };
 
 TFOP_END_DETAIL

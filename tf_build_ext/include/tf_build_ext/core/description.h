@@ -37,6 +37,7 @@ TFOP_COLD inline std::string DescribeArgument(const Op& op, const Argument& argu
   json.Set("length_attr", Json::TextOrNull(length == kNone ? "" : op.attrs[length].name));
   json.Set("is_list", argument.list);
   json.Set("shape", DescribePattern(op, argument.pattern));
+  json.Set("has_shape_function", argument.shape_function.pointer != nullptr);
   json.Set("saved", argument.saved);
   return json.Object();
 }

@@ -27,6 +27,21 @@ constexpr bool kIsTensorAttr = false;
 template <class T>
 constexpr bool kIsTensorAttr<TensorAttr<T>> = true;
 
+// An equal address does not mean equal data, unless it is a function or a handle. The parts of a
+// pair, a tuple and the like count too.
+template <class T>
+constexpr bool kPointsToData = false;
+template <class T>
+constexpr bool kPointsToData<T*> = std::is_void_v<T> || kIsComplete<T>;
+template <class T>
+constexpr bool kPointsToData<T&> = true;
+template <>
+inline constexpr bool kPointsToData<std::string_view> = true;
+template <template <class...> class Holder, class... Parts>
+constexpr bool kPointsToData<Holder<Parts...>> = (kPointsToData<std::remove_cv_t<Parts>> || ...);
+template <template <class, size_t> class Holder, class Item, size_t kCount>
+constexpr bool kPointsToData<Holder<Item, kCount>> = kPointsToData<std::remove_cv_t<Item>>;
+
 template <class T>
 std::string BytesOf(T value) {
   return std::string(reinterpret_cast<const char*>(&value), sizeof value);
@@ -35,7 +50,10 @@ std::string BytesOf(T value) {
 // Most kinds of argument become bytes. So 1 equals 1L, NaN equals NaN, and no view is kept.
 template <class T>
 auto KeyOf(const T& value) {
-  if constexpr (std::is_convertible_v<const T&, std::string_view> && !std::is_null_pointer_v<T>) {
+  // A char* is not text here, because another argument may be its length.
+  if constexpr (std::is_array_v<T> && std::is_same_v<std::remove_extent_t<T>, char>) {
+    return std::string(value, sizeof value);
+  } else if constexpr (std::is_class_v<T> && std::is_convertible_v<const T&, std::string_view>) {
     return std::string(std::string_view(value));
   } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
     return BytesOf(static_cast<int64_t>(value));
@@ -53,16 +71,12 @@ auto KeyOf(const T& value) {
     }
     return bytes;
   } else {
-    // An equal address does not mean equal data, unless it is a function or a handle.
-    using Target = std::remove_pointer_t<std::decay_t<T>>;
-    constexpr bool kPointsToData =
-        std::is_pointer_v<std::decay_t<T>> && (std::is_void_v<Target> || kIsComplete<Target>);
-    constexpr bool kFits = kHasEquality<std::decay_t<T>> && !kPointsToData;
+    constexpr bool kFits = kHasEquality<std::decay_t<T>> && !kPointsToData<std::decay_t<T>>;
     static_assert(
         kFits,
         "State keeps an object for each value of its arguments, so it has to copy them and "
         "compare them with ==. In place of a tensor, a pointer or the device, pass the "
-        "numbers or the text that the object depends on.");
+        "numbers that the object depends on, or the text as a std::string_view of its own.");
     if constexpr (kFits) {
       return std::decay_t<T>(value);
     } else {

@@ -159,9 +159,8 @@ TFOP_EXPORT TFOP_COLD inline int32_t tfop_run(const TfopCall* call) {
   try {
     const c::Request request(*call);
     auto* stream = static_cast<CUstream_st*>(call->stream);
-    c::PlainCall(
-        BoundKernels::For(*request.op, request.attrs, request.dtypes, call->on_gpu, stream), *call)
-        .Execute(request);
+    const SharedKernel bound(*request.op, request.attrs, request.dtypes, call->on_gpu, stream);
+    c::PlainCall(*bound, *call).Execute(request);
     return 0;
   } catch (...) {
     return c::ReportFailure(*call);

@@ -73,6 +73,7 @@ TFOP_COLD inline void RegisterDefinition(const Op& op, const char* name) {
 }
 
 inline bool has_registered = false;
+inline bool is_routed = false;  // whether tf_build_ext.load decides what is registered
 
 // Gives TensorFlow what the registry has gained since the last time.
 TFOP_COLD inline void RegisterAdditions() {
@@ -109,6 +110,7 @@ TFOP_END_DETAIL
 TFOP_EXPORT TFOP_COLD inline bool tfop_register() {
   using namespace tfop::detail;
   if (!FindTensorFlow()) return false;
+  if (is_routed) return true;
   if (!EarlierCopy()) return RegisterAdditions(), true;
   const auto earlier = reinterpret_cast<bool (*)()>(FindSymbolIn(EarlierCopy(), "tfop_register"));
   return earlier && earlier();
@@ -138,6 +140,7 @@ TFOP_EXPORT TFOP_COLD inline const void* tfop_find(const char* op) {
 }
 
 TFOP_EXPORT TFOP_COLD inline void tfop_route(const char* name, const void* op) {
+  tfop::detail::is_routed = true;
   tfop::detail::Route::Set(name, static_cast<const tfop::detail::Op*>(op));
 }
 
@@ -156,8 +159,13 @@ TFOP_COLD inline std::string DescribeTensorFlow() {
 }
 
 TFOP_COLD inline void RegisterWhileLoading() {
-  // With this variable, the loader looks at a library before anything is registered.
-  if (!std::getenv("_TFOP_DEFER")) tfop_register();
+  // With this variable, the loader looks at a library before anything is registered. It has the
+  // library's path, because another thread may be loading another library meanwhile.
+  const char* deferred = std::getenv("_TFOP_DEFER");
+  if (!deferred ||
+      FindSymbolIn(deferred, "tfop_register") != reinterpret_cast<void*>(tfop_register)) {
+    tfop_register();
+  }
 }
 
 TFOP_COLD inline void AddTensorFlowRuntime() {

@@ -26,7 +26,8 @@ struct Operation;
   X(NewImportGraphDefOptions, ImportGraphDefOptions*())                                            \
   X(DeleteImportGraphDefOptions, void(ImportGraphDefOptions*))                                     \
   X(GraphImportGraphDef, void(Graph*, const Buffer*, const ImportGraphDefOptions*, Status*))       \
-  X(GraphOperationByName, Operation*(Graph*, const char*))
+  X(GraphOperationByName, Operation*(Graph*, const char*))                                         \
+  X(GetMutableOutput, Tensor*(OpKernelContext*, int, Status*))
 // clang-format on
 
 struct GraphApi {
@@ -66,7 +67,7 @@ class CallModule {
         functions.def_of(api_.GraphOperationByName(graph, "call")), kGraphDefVersion, status);
     ThrowIfFailed(status);
     functions.compute(kernel.object, context);
-    if (call.Outputs().size > 1) AddBarriers(context, call);
+    if (call.Outputs().size > 1) AddBarriers(context, call, status);
   }
 
   unpromised::ForXla functions = {};
@@ -76,16 +77,21 @@ class CallModule {
   static constexpr int kCallingConvention = 9;
 
   // XLA tries to compute a size while it compiles, and aborts if that is one of several results of
-  // a call. At a barrier it raises an error. It sees the module's own barriers only if the call has
-  // one input, so these follow the call. TensorFlow cannot be asked for the members of a list.
-  TFOP_COLD void AddBarriers(tf::OpKernelContext* context, const ShapeContext& call) const {
-    if (!functions.output_named || !functions.expression_of || !functions.barrier) return;
-    for (const TensorOrAttr& output : call.Outputs()) {
-      const Argument& argument = call.op.arguments[output.place.argument];
-      void* tensor = nullptr;
-      if (!argument.list) functions.output_named(context, argument.name, &tensor);
-      unpromised::XlaExpression* made = tensor ? functions.expression_of(tensor) : nullptr;
-      if (made && made->kind == made->kIsXlaOp && made->dtype == output.dtype) {
+  // a call. At a barrier it raises an error. A barrier inside the module would not be seen.
+  TFOP_COLD void AddBarriers(tf::OpKernelContext* context, const ShapeContext& call,
+                             tf::Status* status) const {
+    for (int i = 0; functions.barrier && i < call.Outputs().size; ++i) {
+      // The output is missing if the call has failed. Only allocating it tells that with no crash.
+      const int dtype = static_cast<int>(call.Outputs()[i].dtype);
+      const tf::Owned<tf::Tensor> missing(
+          tf::api.AllocateOutput(context, i, dtype, nullptr, 0, 0, status), tf::api.DeleteTensor);
+      if (missing) return;
+      const tf::Owned<tf::Tensor> output(api_.GetMutableOutput(context, i, status),
+                                         tf::api.DeleteTensor);
+      ThrowIfFailed(status);
+      // While XLA compiles, a tensor's data is its expression.
+      auto* made = static_cast<unpromised::XlaExpression*>(tf::api.TensorData(output));
+      if (made && made->kind == made->kIsXlaOp && made->dtype == call.Outputs()[i].dtype) {
         made->op = functions.barrier(made->op);
       }
     }

@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <cstdio>
-#include <string_view>
 
 #include "c_api.h"
 #include "tf_build_ext/dtype.h"
@@ -46,12 +45,7 @@ struct XlaExpression {
   XlaOp op;
 };
 
-// With a destructor these two are returned in memory, as absl::Status and std::unique_ptr are.
-struct Status {
-  TFOP_INLINE ~Status() {}
-  uintptr_t representation;
-};
-
+// With a destructor it is returned in memory, as std::unique_ptr is.
 struct OwnedOpKernel {
   TFOP_COLD ~OwnedOpKernel() {
     // The vtable's second function is the deleting destructor.
@@ -63,10 +57,8 @@ struct OwnedOpKernel {
 // These names also tell whether TensorFlow's C++ library is ours.
 #if defined(_LIBCPP_VERSION)
 inline constexpr const char* kEndOfSchedule = "8ScheduleENSt3__18functionIFvvEEE";
-#define TFOP_MANGLED_STRING_VIEW "NSt3__117basic_string_viewIcNS1_11char_traitsIcEEEE"
 #else
 inline constexpr const char* kEndOfSchedule = "8ScheduleESt8functionIFvvEE";
-#define TFOP_MANGLED_STRING_VIEW "St17basic_string_viewIcSt11char_traitsIcEE"
 #endif
 
 // A TF_OpKernelContext is an OpKernelContext.
@@ -99,11 +91,8 @@ inline ForKernels for_kernels;
 
 // A TF_Operation is a Node, and a TF_Status is an absl::Status.
 struct ForXla {
-  // Returns whether it has found all but the last three, which only turn an abort into an error.
+  // Returns whether it has found all but the barrier, which only turns an abort into an error.
   TFOP_COLD bool Load() {
-    Find(output_named, "_ZN10tensorflow15OpKernelContext14mutable_outputE" TFOP_MANGLED_STRING_VIEW
-                       "PPNS_6TensorE");
-    Find(expression_of, "_ZN10tensorflow13XlaExpression24CastExpressionFromTensorERKNS_6TensorE");
     Find(barrier, "_ZN3xla19OptimizationBarrierENS_5XlaOpE");
     return Find(ffi_api, "_ZN3xla3ffi12GetXlaFfiApiEv") &&
            Find(def_of, "_ZNK10tensorflow4Node3defEv") &&
@@ -134,12 +123,8 @@ struct ForXla {
   OwnedOpKernel (*create)(const void* device_type, void* device, void* allocator,
                           const void* node_def, int graph_def_version, tf::Status*);
   void (*compute)(void* kernel, tf::OpKernelContext*);
-  Status (*output_named)(tf::OpKernelContext*, std::string_view, void** tensor);
-  XlaExpression* (*expression_of)(void* tensor);
   XlaOp (*barrier)(XlaOp);
 };
-
-#undef TFOP_MANGLED_STRING_VIEW
 
 }  // namespace unpromised
 TFOP_END_DETAIL

@@ -115,14 +115,6 @@ TFOP_COLD inline std::string CustomCallModule(const ShapeContext& call, std::str
   for (const unsigned char byte : attrs.Object()) {
     escaped += Concat({'\\', "0123456789ABCDEF"[byte >> 4], "0123456789ABCDEF"[byte & 15]});
   }
-  // CallModule::AddBarriers says what these are for.
-  std::string barriers, results;
-  for (int i = 0; i < call.Outputs().size; ++i) {
-    const TensorLists one({&call.Outputs()[i], 1}, "");
-    barriers +=
-        Concat({"%result", i, " = stablehlo.optimization_barrier %out", i, " : ", one.types, "\n"});
-    results += Concat({i ? ", " : "", "%result", i});
-  }
   const bool returns = call.Outputs().size > 0;
   // clang-format off
   return Concat({
@@ -132,8 +124,7 @@ TFOP_COLD inline std::string CustomCallModule(const ShapeContext& call, std::str
       "api_version = 4 : i32, backend_config = {op = \"", name, "\", attrs = \"", escaped, "\"}, "
       "operand_layouts = [", in.layouts, "], result_layouts = [", out.layouts, "]"
       "} : (", in.types, ") -> (", out.types, ")\n",
-      barriers,
-      "return ", results, returns ? " : " : "", out.types, "\n}"});
+      "return ", out.names, returns ? " : " : "", out.types, "\n}"});
   // clang-format on
 }
 

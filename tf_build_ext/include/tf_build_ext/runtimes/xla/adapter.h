@@ -177,9 +177,9 @@ TFOP_COLD inline ffi::Error* HandleXlaCall(const ffi::CallFrame& frame, const Xl
     const Span<DType> dtypes = arena.New<DType>(static_cast<int>(frame.inputs.size));
     for (int i = 0; i < dtypes.size; ++i) dtypes[i] = ffi::DTypeOf(frame.inputs.items[i]->dtype);
     CUstream_st* stream = on_gpu ? StreamOf(frame) : nullptr;
-    BoundKernel& bound = BoundKernels::For(*op, TextAttribute(frame.attrs, "attrs"),
-                                           {dtypes.data, dtypes.size}, on_gpu, stream);
-    XlaCall(bound, frame, host, stream).Execute();
+    const SharedKernel bound(*op, TextAttribute(frame.attrs, "attrs"), {dtypes.data, dtypes.size},
+                             on_gpu, stream);
+    XlaCall(*bound, frame, host, stream).Execute();
     return nullptr;
   } catch (...) {
     // XLA would not say which op has failed.
