@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from .._config.spec import LIBRARY_NAME
-from .includes import code_of
+from .includes import Repository
 from .load_calls import LoadCall
 from .model import Library
 from .options import extension_table
 
 _REGISTERS = re.compile(
-    rb"\b(REGISTER_OP|REGISTER_KERNEL_BUILDER|TFOP|TF_RegisterOpDefinition)\s*\("
+    r"\b(REGISTER_OP|REGISTER_KERNEL_BUILDER|TFOP|TF_RegisterOpDefinition)\s*\("
 )
 
 
@@ -36,14 +36,16 @@ def choose(
 ) -> tuple[list[Adopted], list[str]]:
     """Return the extensions, and notes on what was left out."""
     notes, candidates = list[str](), list[Adopted]()
+    repository = Repository(root, files)
     for library in libraries:
         missing = sorted(source for source in library.sources if not (root / source).is_file())
         library.compiles = [
             compiled for compiled in library.compiles if compiled.source not in missing
         ]
         library.notes += (f"{source} does not exist, and is left out" for source in missing)
-        table, dropped = extension_table(library, root, files)
-        if not _REGISTERS.search(code_of(library.compiles, library.include_dirs, root)):
+        library.is_partial |= bool(missing)
+        table, dropped, code = extension_table(library, repository)
+        if not _REGISTERS.search(code):
             why = f"{missing[0]} does not exist" if missing else "it registers no TensorFlow op"
             notes.append(f"{library.outputs[0]} in {library.origin} is skipped, because {why}")
             continue
@@ -105,8 +107,7 @@ def _preference(adopted: Adopted) -> tuple[bool, bool, bool, int]:
     is_for_macos = any(
         flag.startswith(("-undefined", "-dynamiclib", "-bundle")) for flag in library.link_flags
     )
-    is_partial = any(re.search("does not exist|nothing builds", note) for note in library.notes)
-    return not adopted.loaded_at, is_partial, is_for_macos, -len(library.compiles)
+    return not adopted.loaded_at, library.is_partial, is_for_macos, -len(library.compiles)
 
 
 def _is_same(candidate: Adopted, chosen: Adopted) -> bool:

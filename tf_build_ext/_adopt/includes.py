@@ -1,72 +1,36 @@
-"""What a library's sources include."""
+"""Follow a source's includes through the repository."""
 
-import posixpath
-import re
-from collections.abc import Iterable, Iterator, Sequence
+import functools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .._config.portable import included_names, own_texts
-from .._config.spec import HEADER_SUFFIXES, Source, Spec
-from .._util.files import read_or_empty
-from .model import Compile
+from .._config.includes import Include, SourceFile, follow_includes, read_source
+from .._util.files import locate
 
-_COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_PROVIDED = ("tensorflow/", "third_party/", "Eigen/", "unsupported/", "cuda")
 
 
-def code_of(compiles: Iterable[Compile], include_dirs: Sequence[str], root: Path) -> bytes:
-    """Return the text of the sources and of the repository's headers that they include."""
-    sources = tuple(Source(compiled.source, "c++") for compiled in compiles)
-    return _COMMENT.sub(b"", b"\n".join(own_texts(Spec("any", sources, tuple(include_dirs)), root)))
+class Repository:
+    def __init__(self, root: Path, files: Sequence[str]) -> None:
+        self.root, self._files = root, files
+        self._read = functools.cache(read_source)
 
+    def read(self, source: str, include_dirs: list[str]) -> Iterator[SourceFile]:
+        """Yield a source and its headers. Add the folders that the old build had in another way."""
+        folders = [self.root / folder for folder in include_dirs]
+        for path, file in follow_includes([self.root / source], folders, self._read):
+            yield file
+            for include in file.includes:
+                is_found = locate(include.name, [path.parent, *folders])
+                if not is_found and (folder := self._folder_of(include)):
+                    include_dirs.append(folder)
+                    folders.append(self.root / folder)
 
-def missing_include_dirs(
-    compiled: Compile, known: Sequence[str], root: Path, files: Sequence[str]
-) -> Iterator[str]:
-    """Yield the folders of the repository's headers that the old build found in another way."""
-    folders = [*known, posixpath.dirname(compiled.source)]
-    code = code_of([compiled], known, root)
-    for name in dict.fromkeys(included_names(code)):
+    def _folder_of(self, include: Include) -> str | None:
+        name = include.name
         # <math.h> is the system's, even if the repository has a file of that name.
-        is_own = "/" in name or f'"{name}"'.encode() in code
-        if not is_own or name.startswith(
-            ("tensorflow/", "third_party/", "Eigen/", "unsupported/", "cuda")
-        ):
-            continue
-        if not any((root / folder / name).is_file() for folder in folders):
-            owners = [
-                file[: -len(name)].rstrip("/") or "."
-                for file in files
-                if f"/{file}".endswith(f"/{name}")
-            ]
-            # A header that lies beside the one which includes it needs no folder.
-            if "/" not in name and any(
-                _is_included_from(owner, name, root, files) for owner in owners
-            ):
-                continue
-            for folder in (owners or ([".."] if (root.parent / name).is_file() else []))[:1]:
-                folders.append(folder)
-                yield folder
-
-
-def _is_included_from(folder: str, name: str, root: Path, files: Sequence[str]) -> bool:
-    neighbours = (
-        file
-        for file in files
-        if posixpath.dirname(file) == folder and file.endswith(HEADER_SUFFIXES)
-    )
-    return any(name in included_names(read_or_empty(root / file)) for file in neighbours)
-
-
-def includes_cuda_unconditionally(code: bytes) -> bool:
-    """An include guard is no condition."""
-    conditions: list[bool] = []
-    for directive, rest in re.findall(rb"(?m)^[ \t]*#[ \t]*(if|endif|include)(.*)", code):
-        if directive == b"if":
-            conditions.append(not re.match(rb"ndef\s+\w*_(H|HPP|CUH)_*\b", rest))
-        elif directive == b"endif":
-            del conditions[-1:]
-        elif not any(conditions) and re.match(
-            rb'\s*["<](thrust/|cub/|cuda(_runtime\w*)?\.h)', rest
-        ):
-            return True
-    return False
+        if name.startswith(_PROVIDED) or not (include.is_quoted or "/" in name):
+            return None
+        paths = (file for file in self._files if f"/{file}".endswith(f"/{name}"))
+        folders = [*(path.removesuffix(name).rstrip("/") or "." for path in paths), ".."]
+        return next((folder for folder in folders if locate(name, [self.root / folder])), None)

@@ -32,7 +32,7 @@ class Library:
     compiles: list[Compile]
     link_flags: list[str]
     notes: list[str] = field(default_factory=list)
-    include_dirs: list[str] = field(default_factory=list)  # of all its sources together
+    is_partial: bool = False  # a source or an object of it was not found
 
     @property
     def sources(self) -> frozenset[str]:

@@ -4,14 +4,13 @@ import collections
 import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from .._config.flags import links_tensorflow
 from .._config.spec import language_of
 from .._toolchain.toolkits import LIBRARIES
 from .flags import Flags, for_host_compiler
-from .includes import code_of, includes_cuda_unconditionally, missing_include_dirs
+from .includes import Repository
 from .model import Compile, Library
 
 _PROVIDED_LIBRARY = re.compile(
@@ -19,28 +18,27 @@ _PROVIDED_LIBRARY = re.compile(
 )
 # The calls that show that sources need one of CUDA's libraries, whatever the old link line had.
 _CALLS = {
-    "cublas": rb"cublas[A-Z]\w*",
-    "cuda": rb"cu(Ctx|Device|Module|Mem|Launch|Init|Stream|Event|GetError)\w*",
-    "cudnn": rb"cudnn[A-Z]\w*",
-    "cufft": rb"cufft[A-Z]\w*",
-    "curand": rb"curand(Create|Generate|Set|Destroy)\w*",
-    "cusolver": rb"cusolver[A-Z]\w*",
-    "cusparse": rb"cusparse[A-Z]\w*",
-    "nvrtc": rb"nvrtc[A-Z]\w*",
+    "cublas": r"cublas[A-Z]\w*",
+    "cuda": r"cu(Ctx|Device|Module|Mem|Launch|Init|Stream|Event|GetError)\w*",
+    "cudnn": r"cudnn[A-Z]\w*",
+    "cufft": r"cufft[A-Z]\w*",
+    "curand": r"curand(Create|Generate|Set|Destroy)\w*",
+    "cusolver": r"cusolver[A-Z]\w*",
+    "cusparse": r"cusparse[A-Z]\w*",
+    "nvrtc": r"nvrtc[A-Z]\w*",
 }
+_TOOLKIT_HEADER = re.compile(r"thrust/|cub/|cuda(_runtime\w*)?\.h")
 
 
 def extension_table(
-    library: Library, root: Path, files: Sequence[str]
-) -> tuple[dict[str, Any], list[str]]:
-    """Return the keys other than `output`, and the flags that were dropped. Notes are added."""
-    flags = {compiled: Flags(compiled, root) for compiled in library.compiles}
-    for compiled, own in flags.items():
-        own.include_dirs += list(missing_include_dirs(compiled, own.include_dirs, root, files))
+    library: Library, repository: Repository
+) -> tuple[dict[str, Any], list[str], str]:
+    """Return the keys other than `output`, the dropped flags and all the code. Notes are added."""
+    flags = {compiled: Flags(compiled, repository.root) for compiled in library.compiles}
+    files = {c: list(repository.read(c.source, own.include_dirs)) for c, own in flags.items()}
+    code = "\n".join({file.code for own in files.values() for file in own})
     has_device = any(compiled.is_cuda for compiled in library.compiles)
     on_host = [compiled for compiled in library.compiles if not compiled.is_cuda]
-    library.include_dirs = _unique(*(own.include_dirs for own in flags.values()))
-    code = code_of(library.compiles, library.include_dirs, root)
 
     linked = [
         flag[2:]
@@ -50,23 +48,22 @@ def extension_table(
     cuda_libraries = [
         name
         for name, call in _CALLS.items()
-        if (has_device or name in linked) and re.search(rb"\b%s\s*\(" % call, code)
+        if (has_device or name in linked) and re.search(rf"\b{call}\s*\(", code)
     ]
     cuda_libraries += (name for name in linked if name in LIBRARIES and name not in _CALLS)
     others = [
         name for name in linked if name not in LIBRARIES and not _PROVIDED_LIBRARY.fullmatch(name)
     ]
-    dropped = [
-        *(flag for own in flags.values() for flag in own.dropped),
-        *(f"-l{name}" for name in linked if name not in (*cuda_libraries, *others)),
-    ]
+    dropped = _unique(*(own.dropped for own in flags.values()))
+    dropped += _unique(f"-l{name}" for name in linked if name not in (*cuda_libraries, *others))
     library.notes += (
         f"{flag} was not understood, and is left out"
         for flag in _unique(*(own.unknown for own in flags.values()))
     )
     # Host code may need the toolkit's headers, such as Thrust's, even with no kernel of its own.
-    needs_toolkit = not on_host or includes_cuda_unconditionally(
-        code_of(on_host, library.include_dirs, root)
+    includes = (include for c in on_host for file in files[c] for include in file.includes)
+    needs_toolkit = not on_host or any(
+        _TOOLKIT_HEADER.match(include.name) and not include.is_conditional for include in includes
     )
     stays_on_cpu = needs_toolkit and not has_device and "-DGOOGLE_CUDA" not in " ".join(dropped)
 
@@ -102,9 +99,7 @@ def extension_table(
         "cuda-libraries": _unique(cuda_libraries),
         "libraries": _unique(others),
     }
-    return {key: value for key, value in table.items() if value or key == "sources"}, _unique(
-        dropped
-    )
+    return {key: value for key, value in table.items() if value or key == "sources"}, dropped, code
 
 
 def _in_all(lists: Iterable[Sequence[str]]) -> list[str]:

@@ -139,7 +139,14 @@ class Tracer:
             kept += [] if own else [flag]
         self._compiled[output] = list(dict.fromkeys(compiles))
         self.libraries.append(
-            Library(command.origin, [output], self._compiled[output], kept, notes)
+            Library(
+                command.origin,
+                [output],
+                self._compiled[output],
+                kept,
+                notes,
+                is_partial=bool(notes),
+            )
         )
 
     def _original(self, source: str) -> str:

@@ -11,18 +11,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from .._config import flags
+from .._config.includes import HEADER_NAME, INCLUDE, read_text
 from .._model import LinkStep
 from .._util.files import read_or_empty
 from .._util.step import Dependencies, Step
 
 # Precompiled headers in a depfile are ignored, because they never change the object.
 _PRECOMPILED = re.compile(r"/headers/[0-9a-f]{16}/[^/]*$")
-_HEADER_NAME = rb'[ \t]*(?:["<]([^">\r\n\0]+)[">])?'
-_INCLUDE = re.compile(rb"#[ \t]*(?:include_next|include|import)\b" + _HEADER_NAME)
-_QUOTED_INCLUDE = re.compile(rb'include[ \t]*"([^"\r\n\0]+)"')
-_HAS_INCLUDE = re.compile(rb"__has_(?:include_next|include|embed)[ \t]*\(" + _HEADER_NAME)
-_INCBIN = re.compile(rb'\.incbin[ \t]+\\?"([^"\\\r\n\0]+)')
-_ANY_HEADER_NAME = re.compile(rb'["<]([\w./+-]+)[">]')
+_HAS_INCLUDE = re.compile(r"__has_(?:include_next|include|embed)[ \t]*\(" + HEADER_NAME)
+_INCBIN = re.compile(r'\.incbin[ \t]+\\?"([^"\\\r\n\0]+)')
+_ANY_HEADER_NAME = re.compile(r'["<]([\w./+-]+)[">]')
 _LIBRARY = re.compile(r"(lib.+)\.(?:a|so|dylib|tbd)")
 
 
@@ -65,34 +63,33 @@ class Scanner:
             found.searched.update(self._candidate_paths(name, [str(self._root), *folders]))
         if with_macro_includes:
             # A macro supplies a header's name, so any name in the project's own text may be it.
-            texts = [read_or_empty(header) for header in headers if not header.startswith(system)]
-            text = b"\n".join([*texts, *map(os.fsencode, words)])
-            for name in map(os.fsdecode, set(_ANY_HEADER_NAME.findall(text))):
+            texts = [read_text(header) for header in headers if not header.startswith(system)]
+            for name in set(_ANY_HEADER_NAME.findall("\n".join([*texts, *words]))):
                 self._add_lookup(name, [*with_macro_includes, *folders], found)
 
     def _scan_header_uncached(
         self, header: str, folders: tuple[str, ...], system: tuple[str, ...]
     ) -> tuple[set[str], set[str], bool]:
         # If a header was deleted during the build, the step will not be recorded.
-        found, text = Dependencies({header}), read_or_empty(header)
+        found, text = Dependencies({header}), read_text(header)
         beside = (os.path.dirname(header), *folders)
         for folder in folders:
             if header.startswith(folder):
                 found.searched.update(self._candidate_paths(header.removeprefix(folder), folders))
-        tested = _HAS_INCLUDE.findall(text)
-        for name in filter(None, tested):
-            self._add_lookup(os.fsdecode(name), beside, found)
+        # Comments stay in: a path too many is harmless, and there are thousands of headers.
+        tested, included = _HAS_INCLUDE.findall(text), INCLUDE.findall(text)
+        for name in (name for _, name in tested if name):
+            self._add_lookup(name, beside, found)
         if header.startswith(system):
             # A quoted name is first looked for beside the header. The include path is done above.
-            for name in _QUOTED_INCLUDE.findall(text):
-                found.searched.update(self._candidate_paths(os.fsdecode(name), beside[:1]))
+            for name in (name for quote, name in included if quote == '"'):
+                found.searched.update(self._candidate_paths(name, beside[:1]))
             return found.read, found.searched, False
-        included = _INCLUDE.findall(text)
-        for name in filter(None, included):
-            found.searched.update(self._candidate_paths(os.fsdecode(name), beside))
+        for name in (name for _, name in included if name):
+            found.searched.update(self._candidate_paths(name, beside))
         for name in _INCBIN.findall(text):
-            self._add_lookup(os.fsdecode(name), [str(self._root), *folders], found)
-        return found.read, found.searched, not all([*tested, *included])
+            self._add_lookup(name, [str(self._root), *folders], found)
+        return found.read, found.searched, not all(name for _, name in (*tested, *included))
 
     def _scan_link(
         self, step: Step, words: Sequence[str], depfile: str, found: Dependencies

@@ -8,13 +8,13 @@ from typing import Any
 from setuptools.command.sdist import sdist
 
 from .._config import flags
+from .._config.includes import header_folders, read_source
 from .._config.spec import HEADER_SUFFIXES, Spec
 from .._util import log
 from .._util.files import is_generated, write_files
 from .build_requirements import warn_of_local_requirements
 from .requirements import may_narrow
 
-_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<]([^">\r\n\0]+)[">]')
 _NEEDS_NO_MARK = re.compile(rb"(?im)^(Metadata-Version: 2\.[01]\b|Dynamic: requires-dist)")
 _GENERATED_NAMES = re.compile(
     r"(_\w+|hook-.+)\.pyi?|(manifest|(.+\.)?inputs|compile_commands)\.json|\.gitignore"
@@ -46,16 +46,12 @@ def _mark_requirements_dynamic(path: Path) -> None:
 
 
 def source_files(spec: Spec, root: Path) -> list[str]:
-    """Return the project's files that the extension is built from, with or without CUDA.
-
-    No compiler is asked, since there may be none: every #include counts, whatever #if it is under.
-    """
+    """Return the project's files that the extension is built from, with or without CUDA."""
     own = (arg for source in spec.sources for arg in source.args)
     words = flags.flatten(
         [*spec.extra_compile_args, *spec.extra_nvcc_args, *own, *spec.extra_link_args], root
     )
-    flagged = [*flags.include_dirs(words), *flags.system_include_dirs(words)]
-    include_dirs = [root / folder for folder in (*spec.include_dirs, *flagged)]
+    include_dirs = header_folders(spec, root)
     sources = [_normal(root / source.path) for source in spec.sources]
     for source in sources:
         if not source.is_relative_to(root):
@@ -81,8 +77,8 @@ def source_files(spec: Spec, root: Path) -> list[str]:
         if "site-packages" in path.relative_to(root).parts:  # an environment inside the project
             continue
         found.add(path)
-        for name in _INCLUDE.findall(path.read_bytes()):
-            pending += [folder / os.fsdecode(name) for folder in (path.parent, *include_dirs)]
+        for include in read_source(path).includes:
+            pending += [folder / include.name for folder in (path.parent, *include_dirs)]
     return sorted(path.relative_to(root).as_posix() for path in found)
 
 

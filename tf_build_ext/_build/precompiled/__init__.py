@@ -16,6 +16,7 @@ from pathlib import Path
 
 import filelock
 
+from ..._config.includes import ENCODING
 from ..._config.settings import Settings
 from ..._model import Target
 from ..._toolchain.installers import is_temporary
@@ -191,4 +192,4 @@ def _unless_interrupted(result: Result) -> Result:
 
 
 def _source(lines: Sequence[str]) -> bytes:
-    return "".join(f"{line}\n" for line in lines).encode("latin-1")
+    return "".join(f"{line}\n" for line in lines).encode(*ENCODING)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..._config.includes import directives, read_code
 from ..._util.files import locate
 
 _STANDARD = re.compile(
@@ -18,10 +19,6 @@ _STANDARD = re.compile(
 )
 _GUARD = re.compile(r"\w*(_(H|HH|HPP|CUH)_*|INCLUDED\w*)")
 _NOT_BUILT_IN = ("__CUDACC__", "__CUDA_ARCH__", "__HIPCC__", "_WIN32", "_MSC_VER")
-_CODE = ("", "")
-_COMMENT_OR_LITERAL = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|(R"(\w*)\(.*?\)\2"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')""", re.DOTALL
-)
 _TERM = re.compile(r"(!?) *(?:defined *\( *(\w+) *\)|defined +(\w+)|(\w+))")
 
 
@@ -42,7 +39,7 @@ def find_prelude(
 ) -> Prelude | None:
     """Return None unless the source starts with TensorFlow's C++ headers."""
     walk = _Walk(dict(macros), own_dirs, system_dirs)
-    with contextlib.suppress(_NeedsPreprocessor, OSError, RecursionError):
+    with contextlib.suppress(_NeedsPreprocessor, RecursionError):
         walk.read(source)
     lines = walk.lines
     while lines and not lines[-1].startswith("#include"):
@@ -64,7 +61,7 @@ class _Walk:
     once: set[Path] = field(default_factory=set)
 
     def read(self, path: Path) -> None:
-        pending = _read_directives(path)[::-1]
+        pending = directives(read_code(path))[::-1]
         branches: list[str] = []  # for each open #if: "taking", "seeking" or "done"
         while pending:
             name, rest = line = pending.pop()
@@ -140,20 +137,9 @@ class _Walk:
         self.lines.append(f"#include <{name}>")
 
 
-def _read_directives(path: Path) -> list[tuple[str, str]]:
-    """Return each directive's name and the rest of its line, and empty ones for other lines."""
-    text = path.read_bytes().removeprefix(b"\xef\xbb\xbf").decode("latin-1")
-    text = re.sub(r"\\[ \t]*\n", "", re.sub(r"\r\n?", "\n", text))
-    # A raw string's lines must not pass for directives.
-    text = _COMMENT_OR_LITERAL.sub(lambda found: (found[1] or " ").replace("\n", "\0"), text)
-    lines = filter(None, (line.strip(" \t\f\v") for line in text.split("\n")))
-    found = (re.fullmatch(r"#[ \t]*(\w+)[ \t]*([^\0]*)", line) for line in lines)
-    return [(match[1], match[2]) if match else _CODE for match in found]
-
-
 def _is_guarded(path: Path) -> bool:
     """Tell whether including a header a second time does nothing."""
-    lines = _read_directives(path)
+    lines = directives(read_code(path))
     if ("pragma", "once") in lines[:2]:
         return True
     if len(lines) < 3 or lines[0][0] != "ifndef" or lines[-1][0] != "endif":
