@@ -104,9 +104,8 @@ def _stem(name: str) -> str:
 def _preference(adopted: Adopted) -> tuple[bool, bool, bool, int]:
     """Among several ways to build one library, take a whole one for Linux with the most in it."""
     library = adopted.library
-    is_for_macos = any(
-        flag.startswith(("-undefined", "-dynamiclib", "-bundle")) for flag in library.link_flags
-    )
+    options = {flag.option for flag in library.link_flags}
+    is_for_macos = not options.isdisjoint(("-undefined", "-dynamiclib", "-bundle"))
     return not adopted.loaded_at, library.is_partial, is_for_macos, -len(library.compiles)
 
 

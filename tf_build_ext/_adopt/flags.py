@@ -1,12 +1,11 @@
 """Sort an old build's flags into those to keep, to drop and to report."""
 
-import itertools
 import posixpath
 import re
 from pathlib import Path
 
 from .._commands.nvcc import for_host
-from .._config.flags import flatten, join_values
+from .._config.flags import Flag, flatten, parse
 from .model import UNKNOWN_ANSWER, Compile
 
 # The build sets these itself, or no longer needs them.
@@ -27,65 +26,43 @@ _FOR_HOST = re.compile(
     r"|[a-z-]*math[a-z-]*|signed-zeros|fp-contract=.*|single-precision-constant)"
     r"|m(no-)?(arch=|tune=|fpmath=|avx|s?sse|fma|f16c|bmi|popcnt).*)"
 )
+_RELOCATABLE = re.compile(r"-dc|--device-c|--?(rdc|relocatable-device-code)=true")
 _FOR_NVCC = re.compile(
     r"--?(use_fast_math|(expt-)?extended-lambda|(ftz|prec-div|prec-sqrt|fmad|maxrregcount|default-stream)=.*)"
 )
+
+
+_SEARCHES = ("-I", "-isystem", "-iquote", "--include-path", "-include")
+_FOR_LINKER = ("-Wl,", "-Xlinker", "-install_name", "-rpath")
 
 
 class Flags:
     """The flags of one compile."""
 
     def __init__(self, compiled: Compile, root: Path) -> None:
-        self._root, self._is_cuda, self.is_relocatable = root, compiled.is_cuda, False
+        self._root, self._cwd, self._is_cuda = root, compiled.cwd, compiled.is_cuda
         self.include_dirs, self.options, self.dropped, self.unknown = (
             list[str]() for _ in range(4)
         )
         self.macros: dict[str, str] = {}  # the last -D or -U of each name
-        flags = re.sub(
-            r"(^|\0)(-Xcudafe|-Xptxas|-Xlinker|-install_name|-rpath)\0",
-            r"\1-W",
-            "\0".join(compiled.flags),
-        ).split("\0")
-        words = flatten(
-            [flag for flag in flags if not flag.startswith("-Wl,")], self._root / compiled.cwd
+        self.is_relocatable = False
+        words = (
+            word for flag in compiled.flags if flag.option not in _FOR_LINKER for word in flag.words
         )
-        words = join_values(
-            words,
-            "-I",
-            "-isystem",
-            "-iquote",
-            "-D",
-            "-U",
-            "-L",
-            "-l",
-            "-o",
-            "-x",
-            "-MF",
-            "-MT",
-            "-MQ",
-            "-undefined",
-            "-odir",
-        )
-        # A word that is no option is the value of the one before it.
-        for word, following in itertools.pairwise([*words, "-"]):
-            if word.startswith("@") and not (root / compiled.cwd / word[1:]).is_file():
-                self.unknown.append(word)
-            elif word.startswith("-"):
-                self._add(
-                    word if following.startswith(("-", "@")) else f"{word}={following}",
-                    compiled.cwd,
-                )
+        for flag in parse(flatten(words, root / compiled.cwd)):
+            # The words of a response file that exists follow it.
+            if not (flag.text.startswith("@") and (root / compiled.cwd / flag.text[1:]).is_file()):
+                self._add(flag)
 
-    def _add(self, flag: str, cwd: str) -> None:
-        self.is_relocatable |= bool(
-            re.fullmatch(r"-dc|--device-c|--?(rdc|relocatable-device-code)=true", flag)
-        )
-        if found := re.fullmatch(r"(-I|-isystem=?|-iquote|--include-path=|-include=)(.*)", flag):
-            path = posixpath.normpath(posixpath.join(cwd, found[2]))
-            if path.startswith(("/", "../")) or not found[2] or not (self._root / path).exists():
+    def _add(self, parsed: Flag) -> None:
+        flag = parsed.text
+        self.is_relocatable |= bool(_RELOCATABLE.fullmatch(flag))
+        if parsed.option in _SEARCHES:
+            path = posixpath.normpath(posixpath.join(self._cwd, parsed.value))
+            if path.startswith(("/", "../")) or not (parsed.value and (self._root / path).exists()):
                 kind, flag = self.dropped, "include folders outside the repository"
-            elif found[1] == "-include=":
-                kind, flag = self.options, self._for_host(f"-include{path}")
+            elif parsed.option == "-include":
+                kind, flag = self.options, self.for_host(f"-include{path}")
             else:
                 kind, flag = self.include_dirs, path
         elif UNKNOWN_ANSWER in flag and not _PROVIDED_MACRO.match(flag[2:]):
@@ -100,7 +77,7 @@ class Flags:
         elif _FOR_HOST.fullmatch(flag):
             if self._is_cuda and flag == "-O3":
                 return
-            kind, flag = self.options, self._for_host(flag)
+            kind, flag = self.options, self.for_host(flag)
         elif _FOR_NVCC.fullmatch(flag):
             if not self._is_cuda:
                 return
@@ -117,9 +94,6 @@ class Flags:
         if flag not in kind:
             kind.append(flag)
 
-    def _for_host(self, flag: str) -> str:
-        return for_host_compiler(flag, self._is_cuda)
-
-
-def for_host_compiler(flag: str, is_cuda: bool) -> str:
-    return "=".join(for_host([flag])) if is_cuda else flag
+    def for_host(self, flag: str) -> str:
+        """Spell a flag of the host compiler's for this compile."""
+        return "=".join(for_host([flag])) if self._is_cuda else flag

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from .._config.flags import Flag
+
 # A script gets this from Python code that cannot be run. It is a number, as a version would be.
 UNKNOWN_ANSWER = "987654321"
 
@@ -19,7 +21,7 @@ class Command:
 class Compile:
     source: str
     is_cuda: bool
-    flags: tuple[str, ...]
+    flags: tuple[Flag, ...]
     cwd: str
 
 
@@ -30,7 +32,7 @@ class Library:
     origin: str
     outputs: list[str]  # where it is linked, and then where it is copied
     compiles: list[Compile]
-    link_flags: list[str]
+    link_flags: list[Flag]
     notes: list[str] = field(default_factory=list)
     is_partial: bool = False  # a source or an object of it was not found
 

@@ -9,7 +9,7 @@ from typing import Any
 from .._config.flags import links_tensorflow
 from .._config.spec import language_of
 from .._toolchain.toolkits import LIBRARIES
-from .flags import Flags, for_host_compiler
+from .flags import Flags
 from .includes import Repository
 from .model import Compile, Library
 
@@ -41,9 +41,9 @@ def extension_table(
     on_host = [compiled for compiled in library.compiles if not compiled.is_cuda]
 
     linked = [
-        flag[2:]
+        flag.value
         for flag in library.link_flags
-        if flag.startswith("-l") and not links_tensorflow(flag)
+        if flag.option == "-l" and not links_tensorflow(flag.text)
     ]
     cuda_libraries = [
         name
@@ -74,10 +74,7 @@ def extension_table(
         compiled: [
             *own.options,
             *(flag for flag in own.macros.values() if flag not in macros),
-            *(
-                for_host_compiler(f"-I{folder}", compiled.is_cuda)
-                for folder in own.include_dirs[len(include_dirs) :]
-            ),
+            *(own.for_host(f"-I{folder}") for folder in own.include_dirs[len(include_dirs) :]),
         ]
         for compiled, own in flags.items()
     }

@@ -4,30 +4,13 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from .._config.flags import join_values, option_values
+from .._config.flags import Flag, parse
 from .._config.spec import LIBRARY_NAME, SUFFIXES, language_of
 from .model import Command, Compile, Library
 
 _COMPILER = re.compile(r"(.*-)?(nvcc|[gc]\+\+|g?cc|clang(\+\+)?|ld|mpi\w+|icpc)(-?[\d.]+)?")
 _SHARED = {"-shared", "--shared", "-dynamiclib", "-bundle"}
-# The word after one of these is its value, and no input.
-_WITH_VALUE = (
-    *("-I", "-isystem", "-iquote", "-D", "-U", "-L", "-l", "-o", "-x", "-include", "-MF", "-MT"),
-    *(
-        "-MQ",
-        "-ccbin",
-        "-arch",
-        "-code",
-        "-gencode",
-        "--generate-code",
-        "-std",
-        "--std",
-        "-undefined",
-    ),
-    *("-odir", "--output-directory", "-maxrregcount", "--maxrregcount", "--default-stream"),
-    *("-Xcompiler", "--compiler-options", "-Xlinker", "-Xptxas", "-Xcudafe", "--compiler-bindir"),
-    *("--gpu-architecture", "--gpu-code", "-cudart", "--cudart", "-rpath", "-install_name"),
-)
+_COMPILE_ONLY = {"-c", "--compile", "-dc", "--device-c"}
 
 
 class Tracer:
@@ -72,18 +55,13 @@ class Tracer:
 
     def _compile_or_link(self, command: Command, is_nvcc: bool) -> None:
         cwd, (flags, operands) = command.cwd, _split(command.words[1:])
-        joined = join_values(flags, *_WITH_VALUE)
-        output = next(
-            iter(option_values([w for w in joined if not w.startswith("-odir")], "-o")), None
-        )
-        is_cuda = {"-xcu", "-x=cu", "--x=cu", "-xcuda"}.intersection(joined)
+        values = {flag.option: flag.value for flag in flags}
+        is_cuda = values.get("-x") in ("cu", "cuda") or "--x=cu" in values
         compiles, notes, libraries = list[Compile](), list[str](), list[str]()
         for path in (_path(cwd, word) for word in operands):
-            if language_of(path) or path.endswith(".proto"):
-                for_gpu = (
-                    bool(is_cuda) or path.endswith(".cu") or (is_nvcc and path.endswith(".cu.cc"))
-                )
-                compiles.append(Compile(self._original(path), for_gpu, tuple(flags), cwd))
+            if language_of(path):
+                for_gpu = is_cuda or path.endswith((".cu", ".cu.cc") if is_nvcc else ".cu")
+                compiles.append(Compile(self._original(path), for_gpu, flags, cwd))
             elif path in self._compiled and (path.endswith(".a") or LIBRARY_NAME.search(path)):
                 libraries.append(path)
             elif path in self._compiled:
@@ -96,58 +74,37 @@ class Tracer:
                     if (name := path[:-2] + suffix) in self._files and language_of(name)
                 ]
                 if len(beside) == 1:
-                    compiles.append(
-                        Compile(beside[0], language_of(beside[0]) == "cuda", tuple(flags), cwd)
-                    )
+                    for_gpu = language_of(beside[0]) == "cuda"
+                    compiles.append(Compile(beside[0], for_gpu, flags, cwd))
                 outcome = f"{beside[0]} is taken for it" if len(beside) == 1 else "it is left out"
                 notes.append(f"nothing builds {path}, so {outcome}")
         for path in libraries:
             _add_library(compiles, self._compiled[path])
-        if {"-E", "-M", "-MM", "-ptx", "--ptx", "-cubin"}.intersection(flags):
+        if values.keys() & {"-E", "-M", "-MM", "-ptx", "--ptx", "-cubin"}:
             return
-        if {"-c", "--compile", "-dc", "--device-c"}.intersection(flags) and not output:
-            for compiled in compiles:
+        if not values.get("-o"):
+            for compiled in compiles if values.keys() & _COMPILE_ONLY else ():
                 stem = posixpath.splitext(posixpath.basename(compiled.source))[0]
                 self._compiled[_path(cwd, f"{stem}.o")] = [compiled]
-        elif output:
-            self._link(command, _path(cwd, output), flags, compiles, notes)
-
-    def _link(
-        self,
-        command: Command,
-        output: str,
-        flags: list[str],
-        compiles: list[Compile],
-        notes: list[str],
-    ) -> None:
-        is_object = {"-c", "--compile", "-dc", "-dlink", "--device-link", "-lib"}.intersection(
-            flags
-        )
-        if is_object or not (_SHARED.intersection(flags) or LIBRARY_NAME.search(output)):
-            self._compiled[output] = compiles
             return
-        # A library of the repository's own goes into the op's, which then needs no run path.
-        kept = []
-        for flag in join_values(flags, *_WITH_VALUE):
-            names = (
-                {f"lib{flag[2:]}.so", f"lib{flag[2:]}.a", flag[3:]} if flag.startswith("-l") else ()
-            )
-            own = [
-                held for path, held in self._compiled.items() if posixpath.basename(path) in names
-            ]
-            _add_library(compiles, own[-1] if own else [])
-            kept += [] if own else [flag]
-        self._compiled[output] = list(dict.fromkeys(compiles))
-        self.libraries.append(
-            Library(
-                command.origin,
-                [output],
-                self._compiled[output],
-                kept,
-                notes,
-                is_partial=bool(notes),
-            )
-        )
+        output = _path(cwd, values["-o"])
+        is_library = values.keys() & _SHARED or LIBRARY_NAME.search(output)
+        if is_library and not values.keys() & {*_COMPILE_ONLY, "-dlink", "--device-link", "-lib"}:
+            kept = [flag for flag in flags if not self._add_own_library(flag, compiles)]
+            compiles = list(dict.fromkeys(compiles))
+            library = Library(command.origin, [output], compiles, kept, notes)
+            library.is_partial = bool(notes)
+            self.libraries.append(library)
+        self._compiled[output] = compiles
+
+    def _add_own_library(self, flag: Flag, compiles: list[Compile]) -> bool:
+        """A library of the repository's own goes into the op's, which then needs no run path."""
+        names = (f"lib{flag.value}.so", f"lib{flag.value}.a", flag.value[1:])
+        for path in reversed(self._compiled) if flag.option == "-l" else ():
+            if posixpath.basename(path) in names:
+                _add_library(compiles, self._compiled[path])
+                return True
+        return False
 
     def _original(self, source: str) -> str:
         """Return the repository's file that a generated or copied source is made from."""
@@ -183,21 +140,20 @@ def _add_library(compiles: list[Compile], held: Sequence[Compile]) -> None:
     compiles += (compiled for compiled in held if (compiled.source, compiled.is_cuda) not in known)
 
 
-def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Return a compiler's flags, with their values, and its operands."""
-    flags, operands, rest = list[str](), list[str](), list(words)
-    while rest:
-        word = rest.pop(0)
+def _split(words: Sequence[str]) -> tuple[tuple[Flag, ...], list[str]]:
+    """Return a compiler's flags and its operands."""
+    flags, operands = list[Flag](), list[str]()
+    for flag in parse(words):
         # A variable that the script expects from its caller leaves a folder's flag with no value.
-        if word in ("-I", "-L", "-isystem") and re.search(
-            r"^-|\.(cc|cpp|cu|o)$", "".join(rest[:1]) or "-"
+        if flag.option in ("-I", "-L", "-isystem") and re.search(
+            r"^$|\.(cc|cpp|cu|o)$", flag.value
         ):
-            continue
-        if word in _WITH_VALUE:
-            flags += [word, rest.pop(0) if rest else ""]
+            operands += flag.words[1:]
+        elif flag.option.startswith(("-", "@")):
+            flags.append(flag)
         else:
-            (flags if word.startswith(("-", "@")) else operands).append(word)
-    return flags, operands
+            operands += flag.words
+    return tuple(flags), operands
 
 
 def _path(cwd: str, word: str) -> str:

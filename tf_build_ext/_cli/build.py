@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .._build.execute import with_launcher
 from .._build.session import Session
+from .._config.flags import split_macro
 from .._config.options import PARSERS, module_name, parse_spec
 from .._config.spec import HEADER_SUFFIXES, LIBRARY_NAME, SUFFIXES, Spec
 from .._model import BuildRequest
@@ -146,10 +147,9 @@ def _spec(arguments: argparse.Namespace) -> Spec:
     options = {key: value for key, value in vars(arguments).items() if key in PARSERS}
     of_cuda = [name for name in arguments.libraries if name in (*LIBRARIES, "cudart")]
     flags = [flag for flag in arguments.compiler_flags if flag != "-shared"]
-    macros = (macro.partition("=") for macro in arguments.macros)
     objects = [path for path in arguments.sources if path.endswith((".o", ".a"))]
     options |= {
-        "define_macros": [(name, value if equals else None) for name, equals, value in macros],
+        "define_macros": list(map(split_macro, arguments.macros)),
         "libraries": [name for name in arguments.libraries if name not in of_cuda],
         "cuda_libraries": [*arguments.cuda_libraries, *of_cuda],
         "extra_objects": objects,

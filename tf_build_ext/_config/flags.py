@@ -6,10 +6,22 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-_TO_HOST_COMPILER = ("-Xcompiler", "--compiler-options")
-_OPTIONS_FILE = ("-optf", "--options-file")  # nvcc's spellings of @file
-_PASS_THROUGH = ("-Xlinker", "-Xpreprocessor", "-Xassembler", "-Xclang")
+# These are all the options that take a value, which is the next word unless it is in the same one.
+# There it follows a long option after "=", and a short one directly, as in -Idir.
+_LONG = re.compile(
+    r"(-X[a-z]+|--?(?:std|arch|code|gencode|generate-code|gpu-architecture|gpu-code|ccbin|cudart"
+    r"|compiler-(?:bindir|options)|ptxas-options|optf|options-file|odir|output-directory"
+    r"|rdc|relocatable-device-code|ftz|fmad|prec-div|prec-sqrt|maxrregcount|default-stream"
+    r"|include-path|include-directory|system-include|library-path|rpath|install_name|undefined"
+    r"|param|Map|aux-info))(?:=(.*))?"
+)
+_SHORT = re.compile(
+    r"(-(?:[DILRUox]|l(?!ineinfo)|M[FJQT]|W[alp],|i(?:system|quote|dirafter|nclude|macros))"
+    r"|/(?:D|I|FI|external:I|LIBPATH:))=?(.+)?"
+)
+_FOR_ANOTHER_TOOL = re.compile(r"-X.*|.*-options")  # Their value is itself a flag.
 # A macro's value is not read, and the other options name a file that the tool writes.
 _NAMES_NO_INPUT = re.compile(
     r"-(D|o|M[FJ]|-?Map|a[a-z]*=|aux-info|-dependency-file|-why-extract|-out-implib)|/OUT:"
@@ -17,6 +29,33 @@ _NAMES_NO_INPUT = re.compile(
 )
 _DRAFTS = {"0x": "11", "1y": "14", "1z": "17", "2a": "20", "2b": "23", "2c": "26"}
 _STANDARD = re.compile(r"(?<![\w-])(--?std[= ]|[/-]std:)(c|gnu)\+\+(\d[\dxyzabc])\b")
+
+
+class Flag(NamedTuple):
+    option: str  # or the whole word, if it takes no value
+    value: str
+    words: tuple[str, ...]  # as they were given
+
+    @property
+    def text(self) -> str:
+        """The flag in one word, such as -Idir or -arch=sm_80."""
+        return ("=" if _LONG.fullmatch(self.option) else "").join(self.words)
+
+
+def parse(words: Iterable[str]) -> Iterator[Flag]:
+    """Pair each option with its value. An operand comes out as an option with none."""
+    pending = list(words)[::-1]
+    while pending:
+        word = pending.pop()
+        found = _LONG.fullmatch(word) or _SHORT.fullmatch(word)
+        if found is None:
+            yield Flag(word, "", (word,))
+        elif found[2] is not None or not pending:
+            yield Flag(found[1], found[2] or "", (word,))
+        elif pending[-1].startswith("-") and not _FOR_ANOTHER_TOOL.fullmatch(word):
+            yield Flag(found[1], "", (word,))  # as a script's `-I $UNSET -O2`, or the linker's -x
+        else:
+            yield Flag(found[1], pending[-1], (word, pending.pop()))
 
 
 def split_words(text: str) -> list[str]:
@@ -41,26 +80,24 @@ def flatten(flags: Iterable[str], root: Path, _seen: frozenset[str] = frozenset(
 
 def for_driver(flags: Iterable[str]) -> list[str]:
     """Leave out the flags that go past the compiler driver, as `-Xpreprocessor -fopenmp` does."""
-    wrappers = ("-Xpreprocessor", "-Xclang", "-Xassembler")
-    return [
-        flag for flag in join_values(flags, *wrappers) if not flag.startswith((*wrappers, "-Wp,"))
-    ]
+    wrappers = ("-Xpreprocessor", "-Xclang", "-Xassembler", "-Wp,")
+    return [word for flag in parse(flags) if flag.option not in wrappers for word in flag.words]
 
 
 def _unwrap(flags: Iterable[str]) -> Iterator[str]:
-    remaining = iter(flags)
-    for flag in remaining:
-        option, _, value = flag.partition("=")
-        if flag.startswith(("-Wl,", "-Wp,", "-Wa,")):
-            yield from flag.split(",")[1:]
-        elif option in _TO_HOST_COMPILER:
+    for option, value, words in parse(flags):
+        if option in ("-Wl,", "-Wp,", "-Wa,"):
+            yield from value.split(",")
+        elif option in ("-Xlinker", "-Xpreprocessor", "-Xassembler", "-Xclang"):
+            yield value
+        elif option in ("-Xcompiler", "--compiler-options"):
             # nvcc splits at commas, removes one level of escapes, and gives the rest to a shell.
-            for part in re.findall(r"(?:\\.|[^,])+", value or next(remaining, "")):
+            for part in re.findall(r"(?:\\.|[^,])+", value):
                 yield from _unwrap(split_leniently(re.sub(r"\\(.)", r"\1", part)))
-        elif option in _OPTIONS_FILE:
-            yield from (f"@{name}" for name in (value or next(remaining, "")).split(","))
-        elif flag not in _PASS_THROUGH:
-            yield flag
+        elif option in ("-optf", "--options-file"):  # nvcc's spellings of @file
+            yield from (f"@{name}" for name in value.split(","))
+        else:
+            yield from words
 
 
 def split_leniently(text: str) -> list[str]:
@@ -70,37 +107,30 @@ def split_leniently(text: str) -> list[str]:
         return text.split()
 
 
-def join_values(words: Iterable[str], *options: str) -> list[str]:
-    """Return the words with each `-I dir` of these options joined into `-Idir`."""
-    remaining = iter(words)
-    return [word + next(remaining, "") if word in options else word for word in remaining]
-
-
 def option_values(words: Iterable[str], *options: str) -> list[str]:
-    """Return the values of these options, whether given as -Ldir, -L dir or --option=dir."""
-    return [
-        word[len(option) :].removeprefix("=")
-        for word in join_values(words, *options)
-        for option in options
-        if word.startswith(option)
-    ]
+    return [flag.value for flag in parse(words) if flag.option in options]
+
+
+def split_macro(text: str) -> tuple[str, str | None]:
+    """Split NAME or NAME=value into an item of define_macros."""
+    name, equals, value = text.partition("=")
+    return name, value if equals else None
 
 
 def macros(words: Iterable[str]) -> dict[str, str]:
     """Return the macros that -D and -U leave defined."""
     found = {}
-    for word in join_values(words, "-D", "-U"):
-        name, equals, value = word[2:].partition("=")
-        if word.startswith(("-D", "/D")):
-            found[name.partition("(")[0]] = value if equals else "1"
-        elif word.startswith("-U"):
+    for flag in parse(words):
+        name, value = split_macro(flag.value)
+        if flag.option in ("-D", "/D"):
+            found[name.partition("(")[0]] = "1" if value is None else value
+        elif flag.option == "-U":
             found.pop(name, None)
     return found
 
 
 def include_dirs(words: Iterable[str]) -> list[str]:
-    options = ("-I", "/I", "-iquote", "--include-path", "--include-directory")
-    return option_values(words, *options)
+    return option_values(words, "-I", "/I", "-iquote", "--include-path", "--include-directory")
 
 
 def system_include_dirs(words: Iterable[str]) -> list[str]:
@@ -113,15 +143,11 @@ def library_dirs(words: Iterable[str]) -> list[str]:
 
 def named_files(words: Sequence[str], root: Path) -> list[Path]:
     """Return the existing files that flattened flags name, as --version-script=FILE does."""
+    inputs = (flag.words[-1] for flag in parse(words) if not _NAMES_NO_INPUT.match(flag.text))
     names = (
         name
-        for word in join_values(words, "-D", "-o", "-MF", "-MJ", "-Map", "--Map", "-aux-info")
-        if not _NAMES_NO_INPUT.match(word)
-        for name in (
-            word,
-            word.lstrip("@").removeprefix("-T"),
-            re.split("[=:]", word, maxsplit=1)[-1],
-        )
+        for word in inputs
+        for name in (word, word.lstrip("@").removeprefix("-T"), re.sub("^.*?[=:]", "", word))
     )
     return [root / name for name in dict.fromkeys(names) if os.path.isfile(root / name)]
 

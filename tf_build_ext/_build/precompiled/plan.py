@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..._config.flags import join_values, macros
+from ..._config.flags import macros, option_values, parse
 from ..._model import CompileStep, Target
 from ..._util.files import digest
 from ..._util.step import Step
@@ -16,7 +16,6 @@ _UNSUPPORTED = re.compile(
     r"-(i(?!system/)|-include|-imacros|Wp,|X|I-$|x|nostd|specs|save-temps|undef|trigraphs|[IDU]$)|@"
     r"|-f(input-charset|profile|plugin|module)|--?coverage"
 )
-_WITH_VALUE = ("-I", "-D", "-U", "-isystem")
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,12 @@ def plan_header(step: Step, target: Target, root: Path, cache: Path) -> Header |
     host = target.host
     if not isinstance(step, CompileStep) or step.source.language != "c++" or host.msvc:
         return None
-    flags = join_values([*host.cxx[1:], *step.flags], *_WITH_VALUE)
-    if any(map(_UNSUPPORTED.match, flags)):
+    flags = [*host.cxx[1:], *step.flags]
+    if any(_UNSUPPORTED.match(flag.text) for flag in parse(flags)):
         return None
-    system = [Path(flag[8:]) for flag in flags if flag.startswith("-isystem")]
+    system = list(map(Path, option_values(flags, "-isystem")))
     # The compiler ignores an -I for a system folder.
-    own = [root / flag[2:] for flag in flags if flag.startswith("-I")]
+    own = [root / folder for folder in option_values(flags, "-I")]
     own = [folder for folder in own if folder.resolve() not in map(Path.resolve, system)]
     prelude = find_prelude(root / step.source.path, macros(flags), own, system)
     if prelude is None:
@@ -50,7 +49,7 @@ def plan_header(step: Step, target: Target, root: Path, cache: Path) -> Header |
     taken = {name for folder in (*system, *host.include_dirs) for name in _names(folder)}
     compiler = (
         *host.cxx,
-        *(flag for flag in join_values(step.flags, *_WITH_VALUE) if not flag.startswith("-I")),
+        *(word for flag in parse(step.flags) if flag.option != "-I" for word in flag.words),
         *(f"-I{folder}" for folder in own if not taken.isdisjoint(_names(folder))),
     )
     key = digest(compiler, prelude.lines, host.fingerprint, target.tensorflow.fingerprint)
