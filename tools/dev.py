@@ -84,6 +84,11 @@ def c_api(arguments: list[str]) -> None:
     run(program(_development()), ROOT / "tools/c_api_data.py", *arguments)
 
 
+def schema(arguments: list[str]) -> None:
+    """Rewrite the schema of [tool.tf-build-ext] from the options."""
+    run(program(_development()), ROOT / "tools/schema.py", *arguments)
+
+
 def nightly(arguments: list[str]) -> None:
     """Test against the latest tf-nightly. It needs micromamba."""
     shutil.rmtree(ENVS / "tf-nightly", ignore_errors=True)
@@ -193,6 +198,7 @@ COMMANDS: list[Callable[[list[str]], None]] = [
     legacy,
     compat,
     c_api,
+    schema,
     nightly,
     platforms,
     wheels,

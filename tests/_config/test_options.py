@@ -7,8 +7,9 @@ import setuptools
 import tf_build_ext
 from tf_build_ext import BuildError, TFExtension
 from tf_build_ext._config.architectures import parse_architectures
-from tf_build_ext._config.options import OPTIONS
+from tf_build_ext._config.options import OPTIONS, PARSERS
 from tf_build_ext._config.settings import read_settings
+from tf_build_ext._config.spec import FIELDS
 from tf_build_ext._setuptools.extension import spec_of
 
 
@@ -27,6 +28,10 @@ def test_every_keyword_of_extension_is_honoured_or_refused():
     }
     assert "swig_opts" in keywords
     assert keywords - {"self", "name", "sources"} <= set(OPTIONS)
+    # Each of our own is parsed, and shown to type checkers and by help().
+    assert FIELDS.keys() == {"name", "sources", *PARSERS}
+    assert FIELDS.keys() - keywords == TFExtension.__annotations__.keys()
+    assert "rdc: Compile relocatable device code" in TFExtension.__doc__
 
 
 @pytest.mark.parametrize(

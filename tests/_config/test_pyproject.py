@@ -5,9 +5,11 @@ import os
 import re
 
 import pytest
+import setuptools
 from validate_pyproject.api import Validator
 from validate_pyproject.errors import ValidationError
 
+from schema import render
 from support.projects import PYPROJECT
 from tf_build_ext import BuildError, TFExtension
 from tf_build_ext._config.options import parse_spec
@@ -16,6 +18,7 @@ from tf_build_ext._config.pyproject import EXTENSION_KEYS, TABLE_KEYS, read_pypr
 from tf_build_ext._config.schema import load_schema
 from tf_build_ext._config.settings import read_settings
 from tf_build_ext._setuptools.extension import spec_of
+from tf_build_ext._setuptools.table import apply_table
 
 EXTENSION = '[[tool.tf-build-ext.extensions]]\nname = "demo._ops"\nsources = ["op.cc"]\n'
 FULL = f"""\
@@ -109,14 +112,22 @@ def test_mistakes(tmp_path, text, words):
         read(tmp_path, text)
 
 
-def test_a_file_as_windows_saves_it(tmp_path):
+def test_a_file_as_windows_saves_it(tmp_path, monkeypatch):
     clean, path = read(tmp_path, FULL), tmp_path / "pyproject.toml"
-    path.write_text(PYPROJECT + FULL, newline="\r\n")
-    assert read_table(tmp_path) == clean
-    for encoding, words in [("utf-8-sig", "byte order mark"), ("utf-16", "not in UTF-8")]:
-        path.write_text(PYPROJECT + FULL, encoding)
-        with pytest.raises(BuildError, match=words):
+    for encoding in ("utf-8", "utf-8-sig"):
+        path.write_text(PYPROJECT + FULL, encoding, newline="\r\n")
+        assert read_table(tmp_path) == clean
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(BuildError, match="byte order mark, which pip and setuptools refuse"):
+        apply_table(setuptools.Distribution())
+    for encoding in ("utf-16", "utf-16-le", "cp1252"):
+        path.write_text(f"{PYPROJECT}{FULL}# café", encoding)
+        with pytest.raises(BuildError, match="not in UTF-8"):
             read_table(tmp_path)
+
+
+def test_the_schema_is_that_of_the_options():
+    assert json.loads(render()) == load_schema("tf-build-ext"), "run: python3 tools/dev.py schema"
 
 
 def test_validate_pyproject_finds_the_schema_and_it_has_every_key(tmp_path):

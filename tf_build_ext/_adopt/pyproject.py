@@ -44,7 +44,7 @@ def updated_pyproject(
     new = [extension for extension in adopted if extension.output not in declared]
     if not new:
         return before
-    document = tomlkit.parse(before.decode().replace("\r\n", "\n"))
+    document = tomlkit.parse(before.decode("utf-8-sig").replace("\r\n", "\n"))
     is_package = (
         setup.arguments is not None
         or "project" in pyproject

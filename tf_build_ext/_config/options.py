@@ -1,6 +1,5 @@
 """Turn what the user wrote into a Spec, or say what is wrong with it."""
 
-import dataclasses
 import glob
 import keyword
 import os
@@ -12,7 +11,7 @@ from typing import Any
 
 from .._util.errors import BuildError, suggest
 from .architectures import ArchitectureChoice, parse_architectures
-from .spec import HEADER_SUFFIXES, LIBRARY_NAME, SUFFIXES, Source, Spec, language_of
+from .spec import FIELDS, HEADER_SUFFIXES, LIBRARY_NAME, SUFFIXES, Source, Spec, Words, language_of
 
 _MACRO_NAME = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?")
 _Entry = tuple[str, tuple[str, ...]]  # a source's path, and its own arguments
@@ -203,10 +202,10 @@ def _output(option: str, value: object) -> str:
     return path
 
 
-# An option is a list of strings or a flag, as its default shows, unless it is listed after those.
+# An option's type picks its parser, unless it is listed by name.
 PARSERS: dict[str, Callable[[str, object], object]] = {
-    **{field.name: _words for field in dataclasses.fields(Spec) if field.default == ()},
-    **{field.name: _flag for field in dataclasses.fields(Spec) if field.default is False},
+    **{name: _words for name, field in FIELDS.items() if field.type == Words},
+    **{name: _flag for name, field in FIELDS.items() if field.type is bool},
     "define_macros": _macros,
     "cuda": _cuda_mode,
     "cuda_sources": _entries,

@@ -12,21 +12,22 @@ from .._util.process import join
 
 # setup.py has no way to receive config settings, so they reach the build through this variable.
 CONFIG_VARIABLE = "_TF_BUILD_EXT_CONFIG"
-# Each config setting, and its variable if it has one.
+# Each config setting has a variable, or none, and a description if it is a key of pyproject.toml.
 SETTINGS = {
-    "cache-dir": "TF_BUILD_EXT_CACHE_DIR",
-    "launcher": "TF_BUILD_EXT_LAUNCHER",
-    "precompile": "TF_BUILD_EXT_PRECOMPILE",
-    "publish": "TF_BUILD_EXT_PUBLISH",
-    "python": "TF_BUILD_EXT_PYTHON",
-    "rebuild": None,  # TF_BUILD_EXT_REBUILD is read by the import, not by the build
-    "verbose": "TF_BUILD_EXT_VERBOSE",
-    "cuda-archs": "TF_CUDA_COMPUTE_CAPABILITIES",
-    "cuda": None,
-    "debug": None,
+    "cache-dir": ("TF_BUILD_EXT_CACHE_DIR", "The folder of the cache."),
+    "launcher": ("TF_BUILD_EXT_LAUNCHER", "A command to put before each compile, such as ccache."),
+    "precompile": ("TF_BUILD_EXT_PRECOMPILE", "Make and use precompiled headers."),
+    "publish": ("TF_BUILD_EXT_PUBLISH", "The wheel is for other machines."),
+    "python": ("TF_BUILD_EXT_PYTHON", "The interpreters whose TensorFlow to build against."),
+    # TF_BUILD_EXT_REBUILD is read by the import, not by the build.
+    "rebuild": (None, "Importing an editable install rebuilds it after a change."),
+    "verbose": ("TF_BUILD_EXT_VERBOSE", "Print every command."),
+    "debug": (None, "Build for a debugger."),
+    # In the file, these two are keys of each extension.
+    "cuda-archs": ("TF_CUDA_COMPUTE_CAPABILITIES", None),
+    "cuda": (None, None),
 }
-# In the file, the other two are keys of each extension.
-FILE_SETTINGS = tuple(key for key in SETTINGS if not key.startswith("cuda"))
+FILE_SETTINGS = {key: description for key, (_, description) in SETTINGS.items() if description}
 _OF_SETUPTOOLS = (
     *("--build-option", "--global-option", "editable-mode", "editable_mode", "tag-build"),
     *("tag-date", "quiet", "--quiet", "--verbose"),
@@ -48,7 +49,7 @@ def merge(environ: Mapping[str, str], in_file: Mapping[str, object]) -> dict[str
             for key, value in in_file.items()
         },
         variables,
-        {key: variables[name] for key, name in SETTINGS.items() if name in variables},
+        {key: variables[name] for key, (name, _) in SETTINGS.items() if name in variables},
         {key: Value(text, f"the setting {key}") for key, text in config_of(environ).items()},
     )
     return {

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,8 +11,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from .._util.errors import BuildError, suggest
 from .._util.files import read_or_empty
+from .flags import split_macro
 from .options import PARSERS, module_name, parse_spec
 from .precedence import FILE_SETTINGS
+from .spec import FIELDS
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -20,9 +22,14 @@ else:
     import tomli as tomllib
 
 TOOL = "tf-build-ext"
-EXTENSION_KEYS = ("name", "sources", *(option.replace("_", "-") for option in PARSERS))
-REQUIREMENT_KEYS = ("dependencies", "optional-dependencies")
-TABLE_KEYS = ("extensions", "setup-py", *REQUIREMENT_KEYS, *FILE_SETTINGS)
+EXTENSION_KEYS = {name.replace("_", "-"): field for name, field in FIELDS.items()}
+TABLE_KEYS = {
+    "extensions": "The libraries of TensorFlow ops to build.",
+    "setup-py": "With false, the project's setup.py is not run.",
+    "dependencies": "The project's dependencies. A published build narrows those on TensorFlow.",
+    "optional-dependencies": "The project's extras. A published build narrows those on TensorFlow.",
+    **FILE_SETTINGS,
+}
 
 
 @dataclass(frozen=True)
@@ -37,16 +44,11 @@ class ToolTable:
 def read_toml(path: Path) -> dict[str, Any]:
     """A file that does not exist counts as empty."""
     try:
-        return tomllib.loads(read_or_empty(path).decode())
+        return tomllib.loads(read_or_empty(path).decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise BuildError(f"{path} is not in UTF-8.", "Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        if read_or_empty(path).startswith(b"\xef\xbb\xbf"):
-            raise BuildError(
-                f"{path} starts with a byte order mark, which pip and setuptools refuse.",
-                "Save it as UTF-8 without BOM.",
-            ) from None
-        raise BuildError(f"{path} is not valid TOML: {error}.", "Correct it.") from None
+        raise BuildError(f"{path} is not valid TOML: {error}.", "Correct it, in UTF-8.") from None
 
 
 def read_pyproject(root: Path) -> dict[str, Any]:
@@ -54,9 +56,9 @@ def read_pyproject(root: Path) -> dict[str, Any]:
 
 
 def read_table(root: Path) -> ToolTable:
-    # A file that has nothing to do with the plugin may be broken without stopping it.
-    text = read_or_empty(root / "pyproject.toml").replace(b"\0", b"")
-    if not re.search(rb"(?i)tf.?build.?ext", text):
+    # A file that has nothing to do with the plugin may be broken without stopping it. One with a
+    # NUL cannot be searched, and reading it says why.
+    if not re.search(rb"(?i)tf.?build.?ext|\0", read_or_empty(root / "pyproject.toml")):
         return ToolTable()
     pyproject = read_pyproject(root)
     try:
@@ -75,14 +77,7 @@ def _parse(pyproject: Mapping[str, Any]) -> ToolTable:
     table = tools.get(TOOL, {})
     if not isinstance(table, dict):
         raise BuildError(f"tool.{TOOL} is not a table.", f"Write [[tool.{TOOL}.extensions]].")
-    for key in table:
-        if key in EXTENSION_KEYS:
-            raise BuildError(
-                f"{key} is a key of an extension, not of [tool.{TOOL}].",
-                f"Move it under [[tool.{TOOL}.extensions]].",
-            )
-        if key not in TABLE_KEYS:
-            raise BuildError(f"[tool.{TOOL}] has no key {key!r}.", suggest(key, TABLE_KEYS))
+    _check_keys(table, f"[tool.{TOOL}]", TABLE_KEYS, f"[[tool.{TOOL}.extensions]]")
     extensions = table.get("extensions", [])
     if not (isinstance(extensions, list) and all(isinstance(item, dict) for item in extensions)):
         raise BuildError(
@@ -101,15 +96,17 @@ def _parse(pyproject: Mapping[str, Any]) -> ToolTable:
     )
 
 
+def _check_keys(table: Mapping[str, Any], name: str, keys: Collection[str], other: str) -> None:
+    """`other` says where the keys of the other kind of table go."""
+    for key in (key for key in table if key not in keys):
+        is_misplaced = key in TABLE_KEYS or key in EXTENSION_KEYS
+        remedy = f"Move it under {other}." if is_misplaced else suggest(key, keys)
+        raise BuildError(f"{name} has no key {key!r}.", remedy)
+
+
 def _arguments(extension: Mapping[str, Any]) -> dict[str, Any]:
-    for key in extension:
-        if key in TABLE_KEYS:
-            raise BuildError(
-                f"{key} is a key of [tool.{TOOL}], not of an extension.",
-                f"Move it under [tool.{TOOL}], before the first extension.",
-            )
-        if key not in EXTENSION_KEYS:
-            raise BuildError(f"an extension has no key {key!r}.", suggest(key, EXTENSION_KEYS))
+    before = f"[tool.{TOOL}], before the first extension"
+    _check_keys(extension, "an extension", EXTENSION_KEYS, before)
     options = {key.replace("-", "_"): value for key, value in extension.items()}
     name, sources = options.pop("name", None), options.pop("sources", None)
     if name is None and isinstance(output := options.get("output"), str) and output.strip("./\\"):
@@ -131,8 +128,7 @@ def _arguments(extension: Mapping[str, Any]) -> dict[str, Any]:
 def _macro(item: object) -> object:
     """TOML has no None, so a macro is "NAME" or "NAME=value", or an array of one or two."""
     if isinstance(item, str):
-        name, equals, value = item.partition("=")
-        return name, value if equals else None
+        return split_macro(item)
     return [*item, None] if isinstance(item, list) and len(item) == 1 else item
 
 
@@ -145,7 +141,7 @@ def _as_in_toml(message: str) -> str:
 
 
 def _check_requirements(table: Mapping[str, Any], project: Mapping[str, Any] | None) -> None:
-    for key in REQUIREMENT_KEYS:
+    for key in ("dependencies", "optional-dependencies"):
         if key in table and project is not None and key not in project.get("dynamic", ()):
             raise BuildError(
                 f"[tool.{TOOL}] has {key}, and [project] does not list it as dynamic.",

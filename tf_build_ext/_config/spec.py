@@ -1,14 +1,16 @@
 """A validated description of one extension."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import PurePath
-from typing import Literal
+from typing import Annotated, Literal, NamedTuple, get_args
 
 from .architectures import ArchitectureChoice
 
 Language = Literal["c", "c++", "cuda", "proto"]
 CudaMode = Literal["auto", "required", "off"]
+Words = tuple[str, ...]
+Macros = tuple[tuple[str, str | None], ...]
 
 # .cu.cc comes before .cc, which it also ends with.
 SUFFIXES: dict[str, Language] = {
@@ -44,32 +46,36 @@ class Source:
 
 @dataclass(frozen=True)
 class Spec:
-    """The fields are named after the keywords of TFExtension."""
+    """Each field is an argument of TFExtension, and a key in pyproject.toml and its schema.
 
-    name: str
-    sources: tuple[Source, ...]
-    include_dirs: tuple[str, ...] = ()
-    define_macros: tuple[tuple[str, str | None], ...] = ()
-    undef_macros: tuple[str, ...] = ()
-    library_dirs: tuple[str, ...] = ()
-    libraries: tuple[str, ...] = ()
-    runtime_library_dirs: tuple[str, ...] = ()
-    extra_objects: tuple[str, ...] = ()
-    extra_compile_args: tuple[str, ...] = ()
-    extra_link_args: tuple[str, ...] = ()
-    export_symbols: tuple[str, ...] = ()
-    depends: tuple[str, ...] = ()
-    optional: bool = False
-    extra_nvcc_args: tuple[str, ...] = ()
-    cuda: CudaMode = "auto"
-    cuda_sources: tuple[str, ...] = ()  # they are in `sources` too
-    cuda_libraries: tuple[str, ...] = ()
-    cuda_archs: ArchitectureChoice | None = None
-    rdc: bool = False
-    pybind11: bool = False
-    compat: bool = False
-    stable_abi: bool = False
-    output: str | None = None
+    Its type picks its parser. After a change here, run `python3 tools/dev.py schema`.
+    """
+
+    name: Annotated[str, "The dotted name by which the extension is imported."]
+    sources: Annotated[tuple[Source, ...], "C, C++, CUDA and .proto files, or globs."]
+    include_dirs: Annotated[Words, "Folders to search for headers."] = ()
+    define_macros: Annotated[Macros, "Macros to define, each with or without a value."] = ()
+    undef_macros: Annotated[Words, "Macros to leave undefined."] = ()
+    library_dirs: Annotated[Words, "Folders to search for libraries."] = ()
+    libraries: Annotated[Words, "Libraries to link, by name."] = ()
+    runtime_library_dirs: Annotated[Words, "The run path. $ORIGIN is the library's folder."] = ()
+    extra_objects: Annotated[Words, "Objects and archives to link."] = ()
+    extra_compile_args: Annotated[Words, "Further arguments for the host compiler."] = ()
+    extra_link_args: Annotated[Words, "Further arguments for the link."] = ()
+    export_symbols: Annotated[Words, "Symbols that the link has to keep."] = ()
+    depends: Annotated[Words, "Files, other than headers, whose change recompiles it."] = ()
+    optional: Annotated[bool, "A failed build is only a warning."] = False
+    extra_nvcc_args: Annotated[Words, "Further arguments for nvcc."] = ()
+    cuda: Annotated[CudaMode, "auto (use CUDA if it is there), required or off."] = "auto"
+    # They are in `sources` too.
+    cuda_sources: Annotated[Words, "Further sources, for nvcc whatever their suffix."] = ()
+    cuda_libraries: Annotated[Words, "Toolkit libraries for a CUDA build, such as cufft."] = ()
+    cuda_archs: Annotated[ArchitectureChoice | None, "Such as 8.0, sm_80, 9.0+PTX, native."] = None
+    rdc: Annotated[bool, "Compile relocatable device code, and link it."] = False
+    pybind11: Annotated[bool, "The library is a pybind11 module too."] = False
+    compat: Annotated[bool, "Build sources for an older TensorFlow, unedited."] = False
+    stable_abi: Annotated[bool, "One library for many TensorFlows, on op.h or the C API."] = False
+    output: Annotated[str | None, "Put the library at this path, and generate no module."] = None
 
     @property
     def basename(self) -> str:
@@ -90,3 +96,11 @@ class Spec:
         if self.cuda != "auto":
             return self.cuda == "required"
         return bool(self.cuda_libraries) or self.has_cuda_sources
+
+
+class Field(NamedTuple):
+    type: object
+    description: str
+
+
+FIELDS = {field.name: Field(*get_args(field.type)) for field in fields(Spec)}

@@ -7,7 +7,7 @@ from typing import Any
 import setuptools
 
 from .._config.options import OPTIONS, PARSERS, parse_spec
-from .._config.spec import CudaMode, Spec, language_of
+from .._config.spec import FIELDS, CudaMode, Spec, language_of
 from .._util.errors import BuildError
 from .declaration import watch_folders_of
 
@@ -27,20 +27,10 @@ class TFExtension(setuptools.Extension):
     """A library of TensorFlow ops, imported as the module `name`.
 
     A source is a path or a glob, or {"path": ..., "args": [...]} with arguments for it alone.
-    It takes the keywords of `setuptools.Extension`, and these:
-
-    extra_nvcc_args: further arguments for nvcc.
-    cuda: "auto" (use CUDA if it is there), "required" or "off".
-    cuda_sources: further sources, which nvcc compiles whatever their suffix.
-    cuda_libraries: toolkit libraries to link, such as "cufft". A CPU build drops them.
-    cuda_archs: a list of "8.0", "sm_80", "compute_90", "9.0+PTX" or "native".
-    rdc: compile relocatable device code, and link it.
-    pybind11: the library is a pybind11 module too, whose names appear beside the ops.
-    compat: build sources that were written for an older TensorFlow, unedited.
-    stable_abi: one library for many TensorFlows. It uses only <tf_build_ext/op.h> or the C API.
-    output: put the library at this path, for code that loads it itself. No module is generated.
+    It takes the keywords of `setuptools.Extension` and others, which help(TFExtension) lists.
     """
 
+    # Type checkers cannot see the attributes that __init__ copies from the Spec.
     extra_nvcc_args: list[str]
     cuda: CudaMode
     cuda_sources: list[str]
@@ -73,6 +63,11 @@ class TFExtension(setuptools.Extension):
             value = getattr(spec, option)
             setattr(self, option, list(value) if isinstance(value, tuple) else value)
         self.cuda_archs = list(options["cuda_archs"]) if spec.cuda_archs else None
+
+
+TFExtension.__doc__ = "\n    ".join(
+    [TFExtension.__doc__ or "", *(f"{name}: {FIELDS[name].description}" for name in PARSERS)]
+)
 
 
 def spec_of(extension: TFExtension, name: str) -> Spec:

@@ -1,5 +1,6 @@
 """Give setuptools what [tool.tf-build-ext] declares, as setup() would."""
 
+import codecs
 import re
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -14,6 +15,11 @@ from .extension import InvalidDeclaration, TFExtension
 
 
 def apply_table(distribution: Any) -> None:
+    if read_or_empty("pyproject.toml").startswith(codecs.BOM_UTF8):
+        raise InvalidDeclaration(
+            "pyproject.toml starts with a byte order mark, which pip and setuptools refuse.",
+            "Save it as UTF-8 without BOM.",
+        )
     try:
         table = read_table(Path.cwd())
     except BuildError as error:
