@@ -76,7 +76,7 @@ def test_an_existing_pyproject_a_dry_run_and_a_second_run(tmp_path):
         tmp_path, {"make.sh": "g++ -shared op.cc -o 'my \"op\".so'", "op.cc": op()}
     )
     mine = b"# Mine.\r\n[tool.black]  # also mine\r\nline-length = 80\r\n"
-    (project.root / "pyproject.toml").write_bytes(mine)
+    (project.root / "pyproject.toml").write_bytes(b"\xef\xbb\xbf" + mine)  # pip refuses the mark
     before = snapshot(project)
     assert "[[tool.tf-build-ext.extensions]]" in cli("adopt", "paper", "--dry-run", cwd=tmp_path)
     assert snapshot(project) == before

@@ -12,7 +12,7 @@ from .._config.flags import split_leniently
 from .._config.spec import language_of
 from .._util.files import read_or_empty
 from .copy import Copy
-from .model import Command, Reading
+from .model import Command, Reading, compile_command
 
 _Rule = dict[str, Any]
 # The build provides what these repositories did.
@@ -33,11 +33,10 @@ def read_bazel(copy: Copy, files: Sequence[str]) -> Reading:
         script = [sys.executable, "-I", str(Path(__file__).with_name("starlark.py"))]
         copy.reset()
         result, _ = copy.run([*script, str(result_file), *names], top, names[0])
-        listed, errors = (
-            json.loads(read_or_empty(result_file))
-            if result.ok
-            else ([], [copy.failure(names[0], result)])
-        )
+        if not result.ok:
+            reading.notes.append(copy.failure(names[0], result))
+            continue
+        listed, errors = json.loads(read_or_empty(result_file))
         reading.notes += errors
         rules = {f"{rule['package']}:{rule['name']}": rule for rule in listed}
         for rule in filter(_is_shared_library, listed):
@@ -100,22 +99,11 @@ def _commands(
         flags = [word for text in _strings(used, "copts") for word in split_leniently(text)]
         flags += (f"-D{macro}" for macro in _strings(used, "local_defines"))
         is_cuda_rule = "cuda" in flags or used["kind"] in ("cuda_library", "tf_gpu_kernel_library")
-        for source, is_cuda in _sources(used, rules, top):
-            compiler = (
-                ["nvcc", "-x", "cu"]
-                if is_cuda or is_cuda_rule or language_of(source) == "cuda"
-                else ["c++"]
-            )
+        flags = [*inherited, *_without_clang_cuda(flags)]
+        for source, is_for_gpu in _sources(used, rules, top):
+            is_cuda = is_for_gpu or is_cuda_rule or language_of(source) == "cuda"
             objects.append(f"{rule['package']}/{rule['name']}.{len(objects)}.o".lstrip("/"))
-            yield [
-                *compiler,
-                *inherited,
-                *_without_clang_cuda(flags),
-                "-c",
-                source,
-                "-o",
-                objects[-1],
-            ]
+            yield compile_command(source, is_cuda, flags, objects[-1])
     name = rule["name"] if rule["name"].endswith(".so") else f"lib{rule['name']}.so"
     linkopts = [
         word for used in closure for text in _strings(used, "linkopts") for word in text.split()

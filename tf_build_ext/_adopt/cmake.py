@@ -13,7 +13,7 @@ from .._util.errors import BuildError
 from .._util.files import read_or_empty
 from .._util.process import find_program
 from .copy import Copy
-from .model import Command, Reading
+from .model import Command, Reading, compile_command
 
 _Target = dict[str, list[str]]  # by property
 _FLAG_VARIABLES = {
@@ -120,22 +120,16 @@ def _commands(name: str, targets: dict[str, _Target], copy: Copy, origin: str) -
             *gather("COMPILE_FLAGS", source, language),
             *gather("COMPILE_OPTIONS", source, language),
         ]
-        is_separable = {"ON", "TRUE", "1"}.intersection(
-            map(str.upper, target["CUDA_SEPARABLE_COMPILATION"])
-        )
+        flags = [word for text in texts for word in split_leniently(text.removeprefix("SHELL:"))]
+        macros = gather("COMPILE_DEFINITIONS", source, language)
+        flags += (f"-D{macro.removeprefix('-D')}" for macro in macros)
+        flags += (f"-I{folder}" for folder in gather("INCLUDE_DIRECTORIES", source, language))
+        if is_cuda and any(map(_is_true, target["CUDA_SEPARABLE_COMPILATION"])):
+            flags.append("-dc")
+        if any(other.startswith("OpenMP::") for other in visible):
+            flags.append("-fopenmp")
         objects.append(f"{copy.root}/{name}.{len(objects)}.o")
-        words = [
-            *(["nvcc", "-x", "cu", *(["-dc"] if is_separable else [])] if is_cuda else ["c++"]),
-            *(word for text in texts for word in split_leniently(text.removeprefix("SHELL:"))),
-            *(
-                f"-D{macro.removeprefix('-D')}"
-                for macro in gather("COMPILE_DEFINITIONS", source, language)
-            ),
-            *(f"-I{folder}" for folder in gather("INCLUDE_DIRECTORIES", source, language)),
-            *(["-fopenmp"] if any(other.startswith("OpenMP::") for other in visible) else []),
-            *("-c", source, "-o", objects[-1]),
-        ]
-        yield copy.command(words, cwd, origin)
+        yield copy.command(compile_command(source, is_cuda, flags, objects[-1]), cwd, origin)
     yield copy.command(["ar", "rcs", f"{copy.root}/{name}.a", *objects], cwd, origin)
     # This stands for $<TARGET_OBJECTS>, all of which are linked, unlike an archive's members.
     yield copy.command(["ld", "-r", *objects, "-o", f"{copy.root}/{name}.all.o"], cwd, origin)
@@ -191,6 +185,10 @@ def _output(name: str, target: _Target, copy: Copy, origin: str) -> str:
     return str(default / re.sub(r"\$<.*>", "", folder) / "".join(part[0] for part in parts))
 
 
+def _is_true(text: str) -> bool:
+    return not re.fullmatch(r"(?i)|0|off|no?|false|.*notfound", text)
+
+
 def _evaluate(values: Sequence[str], language: str) -> list[str]:
     """Evaluate generator expressions as for a release build with g++. An unknown one is empty."""
 
@@ -198,7 +196,7 @@ def _evaluate(values: Sequence[str], language: str) -> list[str]:
         name, _, text = expression[1].partition(":")
         words = text.upper().split(",")
         conditions = {
-            "BOOL": not re.fullmatch(r"(?i)|0|off|no?|false|.*notfound", text),
+            "BOOL": _is_true(text),
             "NOT": text == "0",
             "AND": "0" not in words,
             "OR": "1" in words,

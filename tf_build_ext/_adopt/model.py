@@ -1,5 +1,6 @@
 """What the readers find. Every path is relative to the repository, with forward slashes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from .._config.flags import Flag
@@ -15,6 +16,11 @@ class Command:
     words: tuple[str, ...]
     cwd: str
     origin: str  # the build file that it comes from
+
+
+def compile_command(source: str, is_cuda: bool, flags: Iterable[str], output: str) -> list[str]:
+    """Spell the compile that a target of CMake's, Bazel's or setuptools' stands for."""
+    return [*(["nvcc", "-x", "cu"] if is_cuda else ["c++"]), *flags, "-c", source, "-o", output]
 
 
 @dataclass(frozen=True)

@@ -16,41 +16,25 @@ from .choose import Adopted
 from .setup_py import SetupReading
 
 _BACKEND = "tf_build_ext.backend"
-_EXTENSION_KEYS = (
-    "name",
-    "sources",
-    "include_dirs",
-    "undef_macros",
-    "libraries",
-    "library_dirs",
-    "runtime_library_dirs",
-    "extra_objects",
-    "extra_compile_args",
-    "extra_link_args",
-    "language",
-)
 
 
 def updated_pyproject(
     root: Path, adopted: Sequence[Adopted], setup: SetupReading, plugin: str, notes: list[str]
 ) -> bytes:
     """`plugin` is the requirement that installs tf-build-ext."""
-    before, table, pyproject = (
-        read_or_empty(root / "pyproject.toml"),
-        read_table(root),
-        read_pyproject(root),
-    )
+    before = read_or_empty(root / "pyproject.toml")
+    table = read_table(root)
     declared = {extension.get("output") for extension in table.extensions}
     new = [extension for extension in adopted if extension.output not in declared]
     if not new:
         return before
+    has_project = "project" in read_pyproject(root)
     document = tomlkit.parse(before.decode("utf-8-sig").replace("\r\n", "\n"))
-    is_package = (
-        setup.arguments is not None
-        or "project" in pyproject
-        or ((root / "setup.cfg").exists() and b"[metadata]" in read_or_empty(root / "setup.cfg"))
-    )
-    if is_package:
+    if (
+        has_project
+        or setup.arguments is not None
+        or b"[metadata]" in read_or_empty(root / "setup.cfg")
+    ):
         _use_backend(document, plugin, notes)
     if setup.arguments is not None and table.uses_setup_py and _is_in_the_way(setup, adopted):
         _replace_setup_py(document, root, setup.arguments, adopted, notes)
@@ -110,16 +94,12 @@ def _lines(value: Any) -> list[str]:
 
 def _is_in_the_way(setup: SetupReading, adopted: Sequence[Adopted]) -> bool:
     arguments = setup.arguments or {}
+    required = _lines(arguments.get("install_requires")) + _lines(arguments.get("setup_requires"))
     return (
         setup.needs_more_than_setuptools
         or any(extension.library.origin == "setup.py" for extension in adopted)
         or any(_is_adopted(extension, adopted) for extension in arguments.get("ext_modules", ()))
-        or any(
-            map(
-                _is_tensorflow,
-                _lines(arguments.get("install_requires")) + _lines(arguments.get("setup_requires")),
-            )
-        )
+        or any(map(_is_tensorflow, required))
     )
 
 
@@ -142,9 +122,8 @@ def _replace_setup_py(
     )
     _tool(document, TOOL)["setup-py"] = False
     if "project" not in document:
-        document["project"] = {
-            key: _value(value) for key, value in _project(root, arguments, notes) if value
-        }
+        keys = _project(root, arguments, notes)
+        document["project"] = {key: _value(value) for key, value in keys.items() if value}
     for key in ("packages", "package_dir", "package_data", "py_modules", "ext_modules"):
         value = arguments.get(key)
         if key == "package_data" and value:
@@ -155,39 +134,33 @@ def _replace_setup_py(
             _tool(document, "setuptools").setdefault(key.replace("_", "-"), _value(value))
 
 
-def _project(
-    root: Path, arguments: Mapping[str, Any], notes: list[str]
-) -> Iterator[tuple[str, Any]]:
+def _project(root: Path, arguments: Mapping[str, Any], notes: list[str]) -> dict[str, Any]:
     version = str(arguments.get("version"))
-    yield "name", re.sub(r"[^A-Za-z0-9._]+", "-", arguments.get("name") or root.name).strip("-._")
-    yield (
-        "version",
-        version if re.fullmatch(VERSION_PATTERN, version, re.VERBOSE | re.IGNORECASE) else "0",
-    )
-    yield "description", " ".join(str(arguments.get("description") or "").split())
+    is_valid = re.fullmatch(VERSION_PATTERN, version, re.VERBOSE | re.IGNORECASE)
     required = _lines(arguments.get("install_requires"))
     notes += (
         f"the requirement {line} is left out, so that your TensorFlow stays"
         for line in filter(_is_tensorflow, required)
     )
-    yield "dependencies", [line for line in required if not _is_tensorflow(line)]
-    extras = (arguments.get("extras_require") or {}).items()
-    yield (
-        "optional-dependencies",
-        {name: _lines(lines) for name, lines in extras if re.fullmatch(r"[\w.-]+", name)},
-    )
+    extras = arguments.get("extras_require") or {}
     entry_points = arguments.get("entry_points")
     scripts = _lines(entry_points.get("console_scripts")) if isinstance(entry_points, dict) else ()
-    yield "scripts", dict(map(str.strip, line.split("=", 1)) for line in scripts)  # type: ignore[misc]
+    return {
+        "name": re.sub(r"[^A-Za-z0-9._]+", "-", arguments.get("name") or root.name).strip("-._"),
+        "version": version if is_valid else "0",
+        "description": " ".join(str(arguments.get("description") or "").split()),
+        "dependencies": [line for line in required if not _is_tensorflow(line)],
+        "optional-dependencies": {
+            name: _lines(lines) for name, lines in extras.items() if re.fullmatch(r"[\w.-]+", name)
+        },
+        "scripts": dict(re.split(r"\s*=\s*", line, maxsplit=1) for line in scripts),
+    }
 
 
 def _ordinary_extensions(
     extensions: Sequence[Mapping[str, Any]], adopted: Sequence[Adopted], notes: list[str]
 ) -> Iterator[Any]:
     for extension in (extension for extension in extensions if not _is_adopted(extension, adopted)):
-        keys = {
-            key.replace("_", "-"): extension[key] for key in _EXTENSION_KEYS if extension.get(key)
-        }
         paths = [*extension["sources"], *extension["include_dirs"]]
         is_plain = all(
             isinstance(path, str) and not re.search(r"^/|\.(pyx|cu|i)$", path) for path in paths
@@ -197,7 +170,7 @@ def _ordinary_extensions(
             and not extension["define_macros"]
             and isinstance(extension["extra_compile_args"], list)
         ):
-            yield keys
+            yield {key.replace("_", "-"): value for key, value in extension.items() if value}
         else:
             notes.append(
                 f"setup.py's {extension['name']} is no TensorFlow op, and is no longer built"

@@ -102,7 +102,9 @@ def main(result: str) -> None:
         commands = list(arguments.get("cmdclass") or ())
         _run_own_commands(arguments)
         listed = arguments.get("ext_modules") or ()
-        extensions = [vars(ext) for ext in listed if isinstance(ext, core.Extension)]
+        keys = vars(core.Extension("any", []))  # without what a subclass adds
+        valid = (ext for ext in listed if isinstance(ext, core.Extension))
+        extensions = [{key: getattr(ext, key, None) for key in keys} for ext in valid]
         found["arguments"] = {**arguments, "ext_modules": extensions, "cmdclass": commands}
 
     for module in (setuptools, core):

@@ -11,7 +11,7 @@ from typing import Any
 from .._config.spec import language_of
 from .._util.files import read_or_empty
 from .copy import Copy
-from .model import Reading
+from .model import Reading, compile_command
 
 
 @dataclass
@@ -66,15 +66,7 @@ def _commands(extension: dict[str, Any], package_dir: dict[str, str]) -> Iterato
         )
         own = [word for values in lists for word in values or () if isinstance(word, str)]
         objects.append(f"{extension['name']}.{len(objects)}.o")
-        yield [
-            *(["nvcc", "-x", "cu"] if is_cuda else ["c++"]),
-            *flags,
-            *own,
-            "-c",
-            source,
-            "-o",
-            objects[-1],
-        ]
+        yield compile_command(source, is_cuda, [*flags, *own], objects[-1])
     linked = [
         *words("extra_objects"),
         *words("library_dirs", "-L"),

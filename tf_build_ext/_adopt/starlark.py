@@ -3,6 +3,7 @@
 Starlark is a dialect of Python, so Python runs them, and with them the repository's own macros.
 """
 
+import builtins
 import functools
 import json
 import posixpath
@@ -13,26 +14,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-_BUILTINS = (
-    all,
-    any,
-    bool,
-    dict,
-    enumerate,
-    getattr,
-    hasattr,
-    int,
-    len,
-    list,
-    max,
-    min,
-    range,
-    repr,
-    reversed,
-    sorted,
-    str,
-    tuple,
-    zip,
+_AS_IN_PYTHON = re.compile(
+    r"all|any|bool|dict|enumerate|getattr|hasattr|int|len|list|max|min|range|repr|reversed|sorted"
+    r"|str|tuple|zip"
 )
 _ELSEWHERE = re.compile(r"windows|android|ios|mac|darwin|osx|rocm|sycl|mobile|mkl|tpu|debug|dbg")
 
@@ -69,40 +53,30 @@ def select(choices: dict[str, Any], **_: object) -> Any:
         name = str(condition).rpartition(":")[2]
         if _ELSEWHERE.search(name) or re.search("(no|without|disable)_?(cuda|gpu)|cpu", name):
             return 3
-        return (
-            0
-            if re.search("cuda|nvcc|gpu", name)
-            else 1
-            if "linux" in name
-            else 2
-            if name == "default"
-            else 3
-        )
+        preferred = ("cuda|nvcc|gpu", "linux", "^default$")
+        return next((n for n, pattern in enumerate(preferred) if re.search(pattern, name)), 3)
 
     return choices[min(choices, key=rank)]
 
 
-class Evaluator:
+class Evaluator(dict[str, Any]):
+    """As a dict, it is the builtins of the files that it runs, so that every name is defined."""
+
     def __init__(self, workspace: Path) -> None:
         self.workspace, self.package = workspace, ""
         self.rules: list[dict[str, Any]] = []
         self._modules: dict[Path, dict[str, Any]] = {}
-
-    def evaluate(self, path: Path) -> dict[str, Any]:
-        code = compile(path.read_bytes(), str(path), "exec")
         native = Unknown("native", self)
         vars(native).update(glob=self._glob, package_name=lambda: self.package)
-        names: dict[str, Any] = {name: Unknown(name, self) for name in _names_in(code)}
-        names |= {function.__name__: function for function in _BUILTINS}
-        names |= {
-            "glob": self._glob,
-            "select": select,
-            "native": native,
-            "struct": types.SimpleNamespace,
-            "__builtins__": {},
-        }
+        self.update(glob=self._glob, select=select, native=native, struct=types.SimpleNamespace)
+
+    def __missing__(self, name: str) -> Any:
+        return getattr(builtins, name) if _AS_IN_PYTHON.fullmatch(name) else Unknown(name, self)
+
+    def evaluate(self, path: Path) -> dict[str, Any]:
+        names: dict[str, Any] = {"__builtins__": self}
         names["load"] = functools.partial(self._load, names, path.parent)
-        exec(code, names)
+        exec(compile(path.read_bytes(), str(path), "exec"), names)
         return names
 
     def _load(
@@ -143,11 +117,6 @@ class Evaluator:
             for path in matches(include) - matches(exclude)
             if is_in_package(path)
         )
-
-
-def _names_in(code: types.CodeType) -> set[str]:
-    inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
-    return set(code.co_names).union(*map(_names_in, inner))
 
 
 def main(result: str, *files: str) -> None:
