@@ -4,7 +4,7 @@ import pytest
 
 import tf_build_ext
 from tf_build_ext._config.options import parse_spec
-from tf_build_ext._config.portable import uses_only_op_header
+from tf_build_ext._config.portable import includes_op_header, uses_only_op_header
 from tf_build_ext._setuptools.sdist import source_files
 
 OURS = "#include <tf_build_ext/op.h>\n"
@@ -63,4 +63,5 @@ def test_the_projects_headers_are_followed_and_ours_are_not(project):
     project.write("inc/classic.h", '#include "tensorflow/core/framework/op.h"')
     assert is_header_only(project, "#include <größe.h>", extra_compile_args=["-I", "inc"])
     assert not is_header_only(project, f"{OURS}#include <classic.h>", include_dirs=["inc"])
+    assert includes_op_header(parse_spec("op", ["op.cc"], {}), project.root)
     assert is_header_only(project, OURS, include_dirs=[tf_build_ext.get_include()])

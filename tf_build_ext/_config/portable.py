@@ -11,7 +11,7 @@ from .includes import SourceFile, follow_includes, header_folders
 from .spec import Spec
 
 OLDEST_TENSORFLOW = "2.15"  # that the header runs on
-OP_HEADER = "tf_build_ext/op.h"
+_OP_HEADER = "tf_build_ext/op.h"
 
 
 def uses_op_header(spec: Spec, root: Path) -> bool:
@@ -20,11 +20,15 @@ def uses_op_header(spec: Spec, root: Path) -> bool:
 
 def uses_only_op_header(spec: Spec, root: Path) -> bool:
     """It includes our header and none of TensorFlow's."""
-    names = included_names(spec, root)
-    return OP_HEADER in names and not any(name.startswith("tensorflow/") for name in names)
+    names = _included_names(spec, root)
+    return _OP_HEADER in names and not any(name.startswith("tensorflow/") for name in names)
 
 
-def included_names(spec: Spec, root: Path) -> set[str]:
+def includes_op_header(spec: Spec, root: Path) -> bool:
+    return _OP_HEADER in _included_names(spec, root)
+
+
+def _included_names(spec: Spec, root: Path) -> set[str]:
     return {include.name for _, file in _own_files(spec, root) for include in file.includes}
 
 
