@@ -1,6 +1,9 @@
 """What the readers find. Every path is relative to the repository, with forward slashes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+from .._config.flags import Flag
 
 # A script gets this from Python code that cannot be run. It is a number, as a version would be.
 UNKNOWN_ANSWER = "987654321"
@@ -15,11 +18,16 @@ class Command:
     origin: str  # the build file that it comes from
 
 
+def compile_command(source: str, is_cuda: bool, flags: Iterable[str], output: str) -> list[str]:
+    """Spell the compile that a target of CMake's, Bazel's or setuptools' stands for."""
+    return [*(["nvcc", "-x", "cu"] if is_cuda else ["c++"]), *flags, "-c", source, "-o", output]
+
+
 @dataclass(frozen=True)
 class Compile:
     source: str
     is_cuda: bool
-    flags: tuple[str, ...]
+    flags: tuple[Flag, ...]
     cwd: str
 
 
@@ -30,9 +38,9 @@ class Library:
     origin: str
     outputs: list[str]  # where it is linked, and then where it is copied
     compiles: list[Compile]
-    link_flags: list[str]
+    link_flags: list[Flag]
     notes: list[str] = field(default_factory=list)
-    include_dirs: list[str] = field(default_factory=list)  # of all its sources together
+    is_partial: bool = False  # a source or an object of it was not found
 
     @property
     def sources(self) -> frozenset[str]:
