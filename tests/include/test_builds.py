@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -23,6 +24,14 @@ void Total(tfop::Cpu& cpu, tfop::In<float> x, tfop::Out<float> y) {
   })();
 }
 TFOP_KERNEL(Total, Total);
+"""
+LANES = """
+TFOP(Lanes).Input("x: int32[]").Output("y: int32[]");
+void Lanes(tfop::In<int32_t> x, tfop::Out<int32_t> y) {
+  const auto scale = [](int value, auto lanes) { return value * decltype(lanes)::value; };
+  y[0] = tfop::Vectorize(scale)(x[0]);
+}
+TFOP_KERNEL(Lanes, Lanes);
 """
 
 
@@ -55,16 +64,21 @@ def test_an_edit_compiles_one_source_and_imports_no_tensorflow(project):
 
 
 def test_vectorize_has_wide_sums_and_each_gives_the_result(project):
-    portable(project).build()
+    portable(project, TOTAL + LANES).build()
     code = run("objdump", "--disassemble", project.root / "demo/_ops.so")
     assert set(re.findall(r"addps .*%([xyz]mm)", code)) == {"xmm", "ymm", "zmm"}
-    for isa in ("baseline", "avx2", "avx512"):
+    flags = Path("/proc/cpuinfo").read_text().split()
+    widest = 16 if "avx512vl" in flags else 8 if "avx2" in flags else 4
+    for isa, lanes in (("baseline", 4), ("avx2", 8), ("avx512", 16)):
         project.python(f"""
             import os
             from demo import _ops
             os.environ["TFOP_MAX_ISA"] = {isa!r}
             assert _ops.total([1.0] * 1001) == 1101
+            assert _ops.lanes(10) == {10 * min(lanes, widest)}
         """)
+    code = "import os; from demo import _ops; os.environ['TFOP_MAX_ISA'] = 'mmx'; _ops.lanes(1)"
+    assert '"mmx". Set it to baseline, avx2 or avx512' in project.python(code, fails=True)
 
 
 def test_two_releases_of_the_header_share_a_process(project, tmp_path):

@@ -87,9 +87,10 @@ def test_one_wheel_of_a_larger_example(tmp_path, once, name, version):
     )
 
 
-def test_bilinear_fft_without_vector_types(tmp_path, wheelhouse):
-    env = {"TF_NEED_CUDA": 0, "CXXFLAGS": "-DBILINEAR_FFT_PLAIN"}
-    check_example("bilinear_fft", Venv(tmp_path / "venv"), wheelhouse, env, {"CPU"})
+@pytest.mark.parametrize("name", ["bilinear_fft", "sparse_conv"])
+def test_an_example_without_vector_types(tmp_path, wheelhouse, name):
+    env = {"TF_NEED_CUDA": 0, "CXXFLAGS": f"-D{name.upper()}_PLAIN"}
+    check_example(name, Venv(tmp_path / "venv"), wheelhouse, env, {"CPU"})
 
 
 @pytest.mark.parametrize(

@@ -143,8 +143,8 @@ inline void Forward(tfop::Cpu& cpu, const Pooling& p, int lanes, float* output) 
     float* sum = sums + task * p.length;
     std::fill_n(sum, p.length, 0);
     for (int64_t panel = task % parts; panel < panels; panel += parts) {
-      Dispatch<AddPanel>(lanes, p, task / parts, panel * width,
-                         panels_by_worker + worker * kDepth * width, sum);
+      Dispatch<AddPanel>(p, task / parts, panel * width, panels_by_worker + worker * kDepth * width,
+                         sum);
     }
   });
   if (parts == 1) return;
@@ -166,7 +166,7 @@ inline void Backward(tfop::Cpu& cpu, const Pooling& p, int lanes, const float* g
     const int64_t panels = CeilDiv(p.sides[side].channels, width);
     Share(cpu, p.rows * panels, cpu.threads(), [&](int64_t worker, int64_t task) {
       const int64_t row = task / panels;
-      Dispatch<PanelGradient>(lanes, p, side, row, task % panels * width, gradient + row * p.length,
+      Dispatch<PanelGradient>(p, side, row, task % panels * width, gradient + row * p.length,
                               panels_by_worker + worker * kDepth * width, results[side]);
     });
   }

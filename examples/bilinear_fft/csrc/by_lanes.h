@@ -113,8 +113,7 @@ void ForEachBlock(tfop::Cpu& cpu, const Pooling& p, int lanes, Arguments... argu
   Share(cpu, blocks, workers, [&](int64_t worker, int64_t task) {
     float* own = scratch + worker * size;
     const int64_t row = task * lanes, rows = std::min<int64_t>(lanes, p.rows - row);
-    Dispatch<Loop>(lanes, p, Block{row, rows, {own, own + first}, own + first + second},
-                   arguments...);
+    Dispatch<Loop>(p, Block{row, rows, {own, own + first}, own + first + second}, arguments...);
   });
 }
 

@@ -38,7 +38,7 @@ void ShareRows(tfop::Cpu& cpu, int64_t rows, int64_t length, int64_t compute_siz
 // Implements the device interface of sketch.h on the CPU, for by_fft.h.
 class StepDevice {
  public:
-  StepDevice(tfop::Cpu& cpu, int lanes) : cpu_(cpu), lanes_(lanes) {}
+  explicit StepDevice(tfop::Cpu& cpu) : cpu_(cpu) {}
 
   template <typename T>
   T* Allocate(int64_t count) {
@@ -69,14 +69,14 @@ class StepDevice {
   void RealToComplex(float* input, Complex* output, int64_t rows, int64_t length) {
     if (!fft_) fft_ = TablesFor<RealFft>(cpu_, length);
     ShareRows(cpu_, rows, length, rows, [&](int64_t row, int64_t count) {
-      fft_->RealToComplex(lanes_, input + row * length, Spectrum(output, row, length), count);
+      fft_->RealToComplex(input + row * length, Spectrum(output, row, length), count);
     });
   }
 
   void ComplexToReal(Complex* input, float* output, int64_t rows, int64_t length) {
     if (!fft_) fft_ = TablesFor<RealFft>(cpu_, length);
     ShareRows(cpu_, rows, length, rows, [&](int64_t row, int64_t count) {
-      fft_->ComplexToReal(lanes_, Spectrum(input, row, length), output + row * length, count);
+      fft_->ComplexToReal(Spectrum(input, row, length), output + row * length, count);
     });
   }
 
@@ -86,7 +86,6 @@ class StepDevice {
   }
 
   tfop::Cpu& cpu_;
-  const int lanes_;
   std::shared_ptr<const RealFft> fft_;
 };
 
@@ -117,12 +116,12 @@ struct Runner {
     const auto fft = TablesFor<Fft<Real>>(cpu, t.length);
     ShareRows(cpu, t.rows, t.length, t.compute_size, [&](int64_t row, int64_t count) {
       const int64_t offset = 2 * row * t.length;
-      fft->Run(lanes, t.input + offset, t.output + offset, count, t.inverse);
+      fft->Run(t.input + offset, t.output + offset, count, t.inverse);
     });
   }
 
   void Forward(const Pooling& p, float* output) {
-    StepDevice device(cpu, lanes);
+    StepDevice device(cpu);
     switch (CheapestAlgorithm(p, lanes)) {
       case Algorithm::kGram:
         return by_gram::Forward(cpu, p, lanes, output);
@@ -134,7 +133,7 @@ struct Runner {
   }
 
   void Backward(const Pooling& p, const float* gradient, float* const results[2]) {
-    StepDevice device(cpu, lanes);
+    StepDevice device(cpu);
     switch (CheapestAlgorithm(p, lanes)) {
       case Algorithm::kGram:
         return by_gram::Backward(cpu, p, lanes, gradient, results);

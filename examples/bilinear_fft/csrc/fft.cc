@@ -53,19 +53,13 @@ std::vector<Pass<Real>> ColumnPasses(int64_t height, int64_t stride) {
   return passes;
 }
 
-template <int kLanes>
-struct VectorLoop {
-  template <typename Body>
-  static INLINE void Run(int64_t count, const Body body) {
-#pragma omp simd
-    for (int64_t i = 0; i < count; ++i) body(i);
-  }
-};
-
 // Calls body(0) to body(count - 1) in the lanes of vectors.
 template <typename Body>
-void ForEach(int lanes, int64_t count, Body body) {
-  Dispatch<VectorLoop>(lanes, count, body);
+void ForEach(int64_t count, Body body) {
+  tfop::Vectorize([=] {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) body(i);
+  })();
 }
 
 template <typename Real>
@@ -83,18 +77,18 @@ void Transpose(const Real* from, int64_t height, int64_t width, Real* to) {
 }
 
 template <typename Real>
-void Multiply(int lanes, int64_t count, Split<Real> x, Split<Real> by) {
-  ForEach(lanes, count, [=](int64_t i) { x.Set(i, x[i] * by[i]); });
+void Multiply(int64_t count, Split<Real> x, Split<Real> by) {
+  ForEach(count, [=](int64_t i) { x.Set(i, x[i] * by[i]); });
 }
 
 template <typename Real>
-void Deinterleave(int lanes, int64_t count, const Real* from, Split<Real> to) {
-  ForEach(lanes, count, [=](int64_t i) { to.Set(i, {from[2 * i], from[2 * i + 1]}); });
+void Deinterleave(int64_t count, const Real* from, Split<Real> to) {
+  ForEach(count, [=](int64_t i) { to.Set(i, {from[2 * i], from[2 * i + 1]}); });
 }
 
 template <typename Real>
-void Interleave(int lanes, int64_t count, Split<Real> from, Real* to, Real scale = 1) {
-  ForEach(lanes, count, [=](int64_t i) {
+void Interleave(int64_t count, Split<Real> from, Real* to, Real scale = 1) {
+  ForEach(count, [=](int64_t i) {
     to[2 * i] = from.re[i] * scale;
     to[2 * i + 1] = from.im[i] * scale;
   });
@@ -122,20 +116,20 @@ Fft<Real>::Fft(int64_t length)
     work.data.Set(i, chirp_[i].Conjugate());
     work.data.Set((size_ - i) % size_, chirp_[i].Conjugate());
   }
-  Direct(kBaselineLanes, work);
+  Direct(work);
   for (int64_t i = 0; i < size_; ++i) filter_.Set(i, work.data[i].Scaled(Real{1} / size_));
 }
 
 template <typename Real>
-void Fft<Real>::Direct(int lanes, Work& work) const {
+void Fft<Real>::Direct(Work& work) const {
   const auto transform_columns = [&](const std::vector<Pass<Real>>& passes) {
     for (const Pass<Real>& pass : passes) {
-      Dispatch<RunPass>(lanes, pass, Split<Real>(work.data), Split<Real>(work.spare));
+      Dispatch<RunPass>(pass, Split<Real>(work.data), Split<Real>(work.spare));
       work.Swap();
     }
   };
   transform_columns(passes_[0]);
-  Multiply<Real>(lanes, size_, work.data, twiddles_);
+  Multiply<Real>(size_, work.data, twiddles_);
   Transpose(work.data.re, height_, size_ / height_, work.spare.re);
   Transpose(work.data.im, height_, size_ / height_, work.spare.im);
   work.Swap();
@@ -143,33 +137,33 @@ void Fft<Real>::Direct(int lanes, Work& work) const {
 }
 
 template <typename Real>
-void Fft<Real>::Run(int lanes, Work& work, bool inverse) const {
+void Fft<Real>::Run(Work& work, bool inverse) const {
   // A transform with its real and imaginary parts swapped is the inverse one.
   const auto swap_parts = [&] { std::swap(work.data.re, work.data.im); };
   if (inverse) swap_parts();
   if (size_ == length_) {
-    Direct(lanes, work);
+    Direct(work);
   } else {
-    Multiply<Real>(lanes, length_, work.data, chirp_);
+    Multiply<Real>(length_, work.data, chirp_);
     for (Real* part : {work.data.re, work.data.im})
       std::fill(part + length_, part + size_, Real{0});
-    Direct(lanes, work);
-    Multiply<Real>(lanes, size_, work.data, filter_);
+    Direct(work);
+    Multiply<Real>(size_, work.data, filter_);
     swap_parts();
-    Direct(lanes, work);
+    Direct(work);
     swap_parts();
-    Multiply<Real>(lanes, length_, work.data, chirp_);
+    Multiply<Real>(length_, work.data, chirp_);
   }
   if (inverse) swap_parts();
 }
 
 template <typename Real>
-void Fft<Real>::Run(int lanes, const Real* input, Real* output, int64_t rows, bool inverse) const {
+void Fft<Real>::Run(const Real* input, Real* output, int64_t rows, bool inverse) const {
   Work work(*this);
   for (; rows > 0; --rows, input += 2 * length_, output += 2 * length_) {
-    Deinterleave<Real>(lanes, length_, input, work.data);
-    Run(lanes, work, inverse);
-    Interleave<Real>(lanes, length_, work.data, output, inverse ? 1.0 / length_ : 1);
+    Deinterleave<Real>(length_, input, work.data);
+    Run(work, inverse);
+    Interleave<Real>(length_, work.data, output, inverse ? 1.0 / length_ : 1);
   }
 }
 
@@ -183,11 +177,11 @@ RealFft::RealFft(int64_t length)
 
 // Turns the transform of the packed samples into their spectrum, times two, or the reverse. A sum
 // and a difference of mirrored bins are the spectra of the even and of the odd samples.
-void RealFft::Untangle(int lanes, Fft<float>::Work& work, bool inverse) const {
+void RealFft::Untangle(Fft<float>::Work& work, bool inverse) const {
   const Split<float> from = work.data, to = work.spare, roots = roots_;
   const int64_t size = length_ / 2;
   const float sign = inverse ? -1 : 1;
-  ForEach(lanes, size + 1, [=](int64_t k) {
+  ForEach(size + 1, [=](int64_t k) {
     const Number<float> mirror = from[size - k].Conjugate(),
                         root = {sign * roots.re[k], roots.im[k]};
     to.Set(k, from[k] + mirror + (from[k] - mirror).TimesMinusI() * root);
@@ -195,36 +189,36 @@ void RealFft::Untangle(int lanes, Fft<float>::Work& work, bool inverse) const {
   work.Swap();
 }
 
-void RealFft::RealToComplex(int lanes, const float* input, float* output, int64_t rows) const {
+void RealFft::RealToComplex(const float* input, float* output, int64_t rows) const {
   const int64_t size = fft_.length(), bins = length_ / 2 + 1;
   Fft<float>::Work work(fft_);
   for (; rows > 0; --rows, input += length_, output += 2 * bins) {
     if (size < length_) {
-      Deinterleave<float>(lanes, size, input, work.data);
-      fft_.Run(lanes, work, /*inverse=*/false);
+      Deinterleave<float>(size, input, work.data);
+      fft_.Run(work, /*inverse=*/false);
       work.data.Set(size, work.data[0]);
-      Untangle(lanes, work, /*inverse=*/false);
+      Untangle(work, /*inverse=*/false);
     } else {
       std::copy_n(input, size, work.data.re);
       std::fill_n(work.data.im, size, 0.0f);
-      fft_.Run(lanes, work, /*inverse=*/false);
+      fft_.Run(work, /*inverse=*/false);
     }
-    Interleave<float>(lanes, bins, work.data, output, size < length_ ? 0.5f : 1);
+    Interleave<float>(bins, work.data, output, size < length_ ? 0.5f : 1);
   }
 }
 
-void RealFft::ComplexToReal(int lanes, const float* input, float* output, int64_t rows) const {
+void RealFft::ComplexToReal(const float* input, float* output, int64_t rows) const {
   const int64_t size = fft_.length(), bins = length_ / 2 + 1;
   Fft<float>::Work work(fft_);
   for (; rows > 0; --rows, input += 2 * bins, output += length_) {
-    Deinterleave<float>(lanes, bins, input, work.data);
+    Deinterleave<float>(bins, input, work.data);
     if (size < length_) {
-      Untangle(lanes, work, /*inverse=*/true);
-      fft_.Run(lanes, work, /*inverse=*/true);
-      Interleave<float>(lanes, size, work.data, output);
+      Untangle(work, /*inverse=*/true);
+      fft_.Run(work, /*inverse=*/true);
+      Interleave<float>(size, work.data, output);
     } else {
       for (int64_t k = bins; k < size; ++k) work.data.Set(k, work.data[size - k].Conjugate());
-      fft_.Run(lanes, work, /*inverse=*/true);
+      fft_.Run(work, /*inverse=*/true);
       std::copy_n(work.data.re, size, output);
     }
   }

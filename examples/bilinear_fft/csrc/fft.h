@@ -1,5 +1,5 @@
 // FFTs of contiguous rows of any length, on the calling thread. TensorFlow exports none that every
-// version has. Complex numbers are interleaved, and `lanes` is as in vectors.h.
+// version has. Complex numbers are interleaved.
 #pragma once
 
 #include <cstdint>
@@ -40,7 +40,7 @@ class Fft {
   int64_t length() const { return length_; }
 
   // The inverse divides by the length.
-  void Run(int lanes, const Real* input, Real* output, int64_t rows, bool inverse) const;
+  void Run(const Real* input, Real* output, int64_t rows, bool inverse) const;
 
  private:
   friend class RealFft;
@@ -53,8 +53,8 @@ class Fft {
     Buffer<Real> data, spare;
   };
 
-  void Run(int lanes, Work& work, bool inverse) const;
-  void Direct(int lanes, Work& work) const;
+  void Run(Work& work, bool inverse) const;
+  void Direct(Work& work) const;
 
   int64_t length_;
   // A length with a large prime factor is transformed as a convolution of a larger size, with
@@ -74,11 +74,11 @@ class RealFft {
   explicit RealFft(int64_t length);
   int64_t length() const { return length_; }
 
-  void RealToComplex(int lanes, const float* input, float* output, int64_t rows) const;
-  void ComplexToReal(int lanes, const float* input, float* output, int64_t rows) const;
+  void RealToComplex(const float* input, float* output, int64_t rows) const;
+  void ComplexToReal(const float* input, float* output, int64_t rows) const;
 
  private:
-  void Untangle(int lanes, Fft<float>::Work& work, bool inverse) const;
+  void Untangle(Fft<float>::Work& work, bool inverse) const;
 
   int64_t length_;
   Fft<float> fft_;  // An even number of reals is transformed as half as many complex numbers.

@@ -1,9 +1,9 @@
 // Runs a loop with the widest vector instructions that this CPU has.
 #pragma once
 
+#include <tf_build_ext/op.h>
+
 #include <cstdint>
-#include <cstdlib>
-#include <string_view>
 
 // MSVC has no vector types. The tests define BILINEAR_FFT_PLAIN to compile what it gets.
 #if defined(__GNUC__) && !defined(BILINEAR_FFT_PLAIN)
@@ -24,16 +24,7 @@
 #define PREFETCH(address)
 #endif
 
-// MinGW does not align the stack for wider vectors.
-#if HAS_VECTORS && defined(__x86_64__) && !defined(_WIN32)
-#define HAS_WIDE_VECTORS 1
-#else
-#define HAS_WIDE_VECTORS 0
-#endif
-
 namespace bilinear_fft::cpu {
-
-constexpr int kBaselineLanes = 4;
 
 // It has the size of kLanes floats. A Type may lie anywhere in an array.
 #if HAS_VECTORS
@@ -70,38 +61,15 @@ struct Vector {
 };
 #endif
 
-// Returns the number of floats in a vector. BILINEAR_FFT_MAX_ISA=avx2 or baseline limits it.
+// Returns the number of floats in a vector.
 inline int Lanes() {
-#if HAS_WIDE_VECTORS
-  const char* variable = std::getenv("BILINEAR_FFT_MAX_ISA");
-  const std::string_view limit = variable ? variable : "";
-  if (limit == "baseline") return kBaselineLanes;
-  if (limit != "avx2" && __builtin_cpu_supports("avx512f")) return 16;
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return 8;
-#endif
-  return kBaselineLanes;
+  return tfop::Vectorize([](auto lanes) -> int { return lanes; })();
 }
 
-#if HAS_WIDE_VECTORS
+// Calls Loop<Lanes()>::Run.
 template <template <int> class Loop, typename... Arguments>
-__attribute__((target("avx512f,fma"), flatten)) void WithAvx512(const Arguments&... arguments) {
-  Loop<16>::Run(arguments...);
-}
-
-template <template <int> class Loop, typename... Arguments>
-__attribute__((target("avx2,fma"), flatten)) void WithAvx2(const Arguments&... arguments) {
-  Loop<8>::Run(arguments...);
-}
-#endif
-
-// Calls Loop<lanes>::Run.
-template <template <int> class Loop, typename... Arguments>
-void Dispatch([[maybe_unused]] int lanes, const Arguments&... arguments) {
-#if HAS_WIDE_VECTORS
-  if (lanes == 16) return WithAvx512<Loop>(arguments...);
-  if (lanes == 8) return WithAvx2<Loop>(arguments...);
-#endif
-  Loop<kBaselineLanes>::Run(arguments...);
+void Dispatch(const Arguments&... arguments) {
+  tfop::Vectorize([&](auto lanes) { Loop<decltype(lanes)::value>::Run(arguments...); })();
 }
 
 }  // namespace bilinear_fft::cpu

@@ -62,10 +62,8 @@ def test_graph_with_unknown_sizes(transform):
     np.testing.assert_array_equal(traced(signal(3, 5)), transform(signal(3, 5)))
 
 
-@pytest.mark.parametrize("isa", ["avx2", "baseline"])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.complex64, 2e-6), (np.complex128, 1e-14)])
-def test_each_instruction_set(monkeypatch, isa, dtype, tolerance):
-    monkeypatch.setenv("BILINEAR_FFT_MAX_ISA", isa)
+def test_each_radix(dtype, tolerance):
     for length in (1, 6, 37, 2 * 3 * 4 * 5 * 7, 1024):
         expected = np.fft.fft(signal(2, length))
         result = sequential_batch_fft(signal(2, length, dtype))

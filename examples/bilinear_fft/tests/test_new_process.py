@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import bilinear_fft
 import numpy as np
@@ -39,6 +40,16 @@ def test_saved_model(tmp_path):
         y = model(x)
     expected = np.r_[y.numpy().ravel(), tape.gradient(y, x).numpy().ravel()]
     np.testing.assert_allclose(np.float32(output.split()), expected, atol=1e-5 * expected.max())
+
+
+@pytest.mark.parametrize("isa", ["avx2", "baseline"])
+def test_each_instruction_set(monkeypatch, isa):
+    """A process chooses its instruction set once."""
+    monkeypatch.setenv("TFOP_MAX_ISA", isa)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    pytest_here = [sys.executable, "-m", "pytest", "--import-mode=importlib", Path(__file__).parent]
+    chosen = "test_each_radix or (test_against_numpy and direct)"
+    subprocess.run([*pytest_here, "-pno:cacheprovider", "-k", chosen], check=True)
 
 
 def test_results_repeat_bit_for_bit_with_any_number_of_threads():

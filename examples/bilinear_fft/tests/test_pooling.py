@@ -1,6 +1,3 @@
-import os
-from unittest import mock
-
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -37,10 +34,7 @@ def assert_close(result, expected):
     np.testing.assert_allclose(result, expected, rtol=0, atol=2e-5 * max(1, abs(expected).max()))
 
 
-@pytest.mark.parametrize(
-    ("method", "isa"),
-    [("direct", "avx512"), ("direct", "avx2"), ("direct", "baseline"), ("fft", "")],
-)
+@pytest.mark.parametrize("method", ["direct", "fft"])
 @pytest.mark.parametrize("sum_pool", [True, False])
 @settings(max_examples=40)
 @given(
@@ -52,18 +46,17 @@ def assert_close(result, expected):
 @example(pixels=(1, 23, 23), channels=(7, 65), output_dim=64, compute_size=128)  # two panels deep
 @example(pixels=(2, 3, 3), channels=(515, 530), output_dim=1009, compute_size=2**62)
 @example(pixels=(70, 1, 1), channels=(64, 128), output_dim=1, compute_size=128)
-def test_against_numpy(method, isa, sum_pool, pixels, channels, output_dim, compute_size):
+def test_against_numpy(method, sum_pool, pixels, channels, output_dim, compute_size):
     x, y, *tables = inputs = problem(pixels, channels, output_dim)
     expected = reference(*inputs, output_dim, sum_pool)
     gradient = np.random.default_rng(0).standard_normal(expected.shape, np.float32)
     bottoms = [tf.constant(x), tf.constant(y)]
-    with mock.patch.dict(os.environ, BILINEAR_FFT_MAX_ISA=isa):
-        with tf.GradientTape() as tape:
-            tape.watch(bottoms)
-            top = _ops.compact_bilinear_pool(
-                *bottoms, *tables, output_dim, sum_pool, compute_size, method
-            )
-        gradients = tape.gradient(top, bottoms, tf.constant(gradient))
+    with tf.GradientTape() as tape:
+        tape.watch(bottoms)
+        top = _ops.compact_bilinear_pool(
+            *bottoms, *tables, output_dim, sum_pool, compute_size, method
+        )
+    gradients = tape.gradient(top, bottoms, tf.constant(gradient))
     assert_close(top, expected)
     wanted = reference(*inputs, output_dim, sum_pool, gradient)
     for pair in zip(gradients, wanted, strict=True):

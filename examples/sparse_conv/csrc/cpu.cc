@@ -1,7 +1,6 @@
 // The convolution on the CPU. The order of each sum depends on the inputs alone, and not on how
 // threads share the work.
 #include <algorithm>
-#include <cstdlib>
 #include <vector>
 
 #include "convolution.h"
@@ -49,15 +48,14 @@ void Prefetch(const Pairs& pairs, const float* source, int64_t channels) {
 
 class Passes {
  public:
-  Passes(tfop::Cpu& cpu, const Problem& problem, const Products& products)
+  Passes(tfop::Cpu& cpu, const Problem& problem)
       : cpu_(cpu),
         problem_(problem),
         points_(problem.points),
         shape_(problem.shape),
-        products_(products),
         sites_(cpu, problem),
         filter_(problem),
-        stride_(DivideUp(filter_.outputs, products.lanes) * products.lanes) {}
+        stride_(DivideUp(filter_.outputs, Lanes()) * Lanes()) {}
 
   void Run() {
     switch (problem_.pass) {
@@ -79,7 +77,7 @@ class Passes {
       const Sites::Visit add = [&](int64_t tap, const Pairs& pairs) {
         float* matrix = matrices + tap * filter_.inputs * stride_;
         Prefetch(pairs, source, filter_.inputs);
-        products_.add_to_tile(pairs, {source, filter_.inputs, sums.row(0), matrix, stride_});
+        AddToTile(pairs, {source, filter_.inputs, sums.row(0), matrix, stride_});
       };
       for (int64_t index = begin; index < end; ++index) {
         const Tile tile = sites_.tile(index);
@@ -169,8 +167,8 @@ class Passes {
         const Sites::Visit add = [&](int64_t tap, const Pairs& pairs) {
           float* matrix = sums + part * part_size + tap * matrix_size;
           Prefetch(pairs, problem_.features, filter_.inputs);
-          products_.add_to_matrix(
-              pairs, {problem_.features, filter_.inputs, gradients.row(0), matrix, stride_});
+          AddToMatrix(pairs,
+                      {problem_.features, filter_.inputs, gradients.row(0), matrix, stride_});
         };
         for (int64_t index = part * tiles / parts; index < (part + 1) * tiles / parts; ++index) {
           const Tile tile = sites_.tile(index);
@@ -205,37 +203,23 @@ class Passes {
   }
 
   double TileCycles() const {
-    return (10.0 + 0.25 * filter_.inputs * stride_ / products_.lanes) * filter_.taps * Tile::kSites;
+    return (10.0 + 0.25 * filter_.inputs * stride_ / Lanes()) * filter_.taps * Tile::kSites;
   }
 
   tfop::Cpu& cpu_;
   const Problem& problem_;
   const Points& points_;
   const Shape& shape_;
-  const Products& products_;
   const Sites sites_;
   const FilterView filter_;
   const int64_t stride_;  // the filter's outputs, padded to whole vectors
 };
 
-// Each kernel reads the variable at its first call.
-struct InstructionSet {
-  InstructionSet() {
-    const char* limit = std::getenv("SPARSE_CONV_MAX_ISA");
-    products = ChooseProducts(limit && *limit ? limit : "avx512");
-    tfop::Require(products, "SPARSE_CONV_MAX_ISA is '", limit,
-                  "'. Set it to avx512, avx2, baseline or scalar, or unset it.");
-  }
-
-  const Products* products;
-};
-
 void Run(tfop::Cpu& cpu, const Problem& problem) {
-  const Products& products = *cpu.State<const InstructionSet>().products;
   if (problem.IsTrivial()) {
     std::fill_n(problem.result, problem.ResultSize(), 0.0f);
   } else {
-    Passes(cpu, problem, products).Run();
+    Passes(cpu, problem).Run();
   }
 }
 

@@ -91,73 +91,36 @@ INLINE void Cover(const Pairs& pairs, const Operands operands, int64_t column = 
   if constexpr (kVectors > 1) Cover<Product, Isa, kVectors - 1>(pairs, operands, column);
 }
 
-template <typename Isa>
-constexpr Products kProducts = {kLanesOf<Isa>, Isa::template Run<ToTile>,
-                                Isa::template Run<ToMatrix>};
-
-// This is the fallback for a compiler without vector extensions.
-struct Scalar {
-  using Vector = float;
-  static constexpr int kWidest = 4, kSums = 8;
-
-  template <typename Product>
-  static void Run(const Pairs& pairs, const Operands& operands) {
-    Cover<Product, Scalar>(pairs, operands);
-  }
-};
-
-#if defined(__GNUC__)
-// SSE2 or NEON.
-struct Baseline {
-  using Vector = float __attribute__((vector_size(16)));
-  static constexpr int kWidest = 2, kSums = 12;
-
-  template <typename Product>
-  static void Run(const Pairs& pairs, const Operands& operands) {
-    Cover<Product, Baseline>(pairs, operands);
-  }
+// MSVC has no vector types. The tests define SPARSE_CONV_PLAIN to compile what it gets.
+#if defined(__GNUC__) && !defined(SPARSE_CONV_PLAIN)
+// AVX-512 has 32 registers, and AVX2 and SSE2 have 16.
+template <int kLanes>
+struct Registers {
+  typedef float Vector __attribute__((vector_size(4 * kLanes)));
+  static constexpr int kWidest = kLanes == 16 ? 4 : 2, kSums = kLanes == 16 ? 24 : 12;
 };
 #else
-using Baseline = Scalar;
-#endif
-
-// MinGW does not align the stack for wider vectors.
-#if defined(__GNUC__) && defined(__x86_64__) && !defined(_WIN32)
-#define SPARSE_CONV_X86
-
-struct Avx2 {
-  using Vector = float __attribute__((vector_size(32)));
-  static constexpr int kWidest = 2, kSums = 12;
-
-  template <typename Product>
-  __attribute__((target("avx2,fma"))) static void Run(const Pairs& pairs,
-                                                      const Operands& operands) {
-    Cover<Product, Avx2>(pairs, operands);
-  }
-};
-
-struct Avx512 {
-  using Vector = float __attribute__((vector_size(64)));
-  static constexpr int kWidest = 4, kSums = 24;
-
-  template <typename Product>
-  __attribute__((target("avx512f"))) static void Run(const Pairs& pairs, const Operands& operands) {
-    Cover<Product, Avx512>(pairs, operands);
-  }
+template <int kLanes>
+struct Registers {
+  using Vector = float;
+  static constexpr int kWidest = 4, kSums = 8;
 };
 #endif
+
+template <typename Product>
+void Run(const Pairs& pairs, const Operands& operands) {
+  tfop::Vectorize(
+      [&](auto lanes) { Cover<Product, Registers<decltype(lanes)::value>>(pairs, operands); })();
+}
 
 }  // namespace
 
-const Products* ChooseProducts(std::string_view limit) {
-  if (limit == "scalar") return &kProducts<Scalar>;
-  if (limit == "baseline") return &kProducts<Baseline>;
-  if (limit != "avx2" && limit != "avx512") return nullptr;
-#ifdef SPARSE_CONV_X86
-  if (limit == "avx512" && __builtin_cpu_supports("avx512f")) return &kProducts<Avx512>;
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return &kProducts<Avx2>;
-#endif
-  return &kProducts<Baseline>;
+int Lanes() {
+  return tfop::Vectorize([](auto lanes) { return kLanesOf<Registers<decltype(lanes)::value>>; })();
 }
+
+void AddToTile(const Pairs& pairs, const Operands& operands) { Run<ToTile>(pairs, operands); }
+
+void AddToMatrix(const Pairs& pairs, const Operands& operands) { Run<ToMatrix>(pairs, operands); }
 
 }  // namespace sparse_conv

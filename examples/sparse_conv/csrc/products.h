@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
 #include "sites.h"
 
@@ -18,16 +17,13 @@ struct Operands {
   int64_t stride;
 };
 
-struct Products {
-  int lanes;  // floats in a vector
-  // For each pair, tile[slot] += source[row] * matrix.
-  void (*add_to_tile)(const Pairs&, const Operands&);
-  // For each pair, matrix += the outer product of source[row] and tile[slot].
-  void (*add_to_matrix)(const Pairs&, const Operands&);
-};
+// Returns the number of floats in a vector.
+int Lanes();
 
-// Returns the fastest loops that this machine runs, up to `limit`: "avx512", "avx2", "baseline" or
-// "scalar". Returns null for any other name.
-const Products* ChooseProducts(std::string_view limit);
+// For each pair, tile[slot] += source[row] * matrix.
+void AddToTile(const Pairs& pairs, const Operands& operands);
+
+// For each pair, matrix += the outer product of source[row] and tile[slot].
+void AddToMatrix(const Pairs& pairs, const Operands& operands);
 
 }  // namespace sparse_conv

@@ -199,25 +199,20 @@ def test_a_saved_model_gives_the_same_bits_with_other_threads(tmp_path, threads)
             np.testing.assert_array_equal(result, expected)
 
 
-def on_new_cpu_kernels(case):
-    """A new graph has new kernels, which read the environment again."""
-    with tf.Graph().as_default(), tf.device("CPU:0"), tf.compat.v1.Session() as session:
-        inputs = [tf.compat.v1.placeholder(array.dtype, array.shape) for array in case]
-        return session.run(three_passes(*inputs), dict(zip(inputs, case, strict=True)))
-
-
-@pytest.mark.parametrize("limit", ["avx512", "avx2", "baseline", "scalar"])
-def test_each_instruction_set(monkeypatch, limit):
-    monkeypatch.setenv("SPARSE_CONV_MAX_ISA", limit)
+def test_each_block_width():
     rng = np.random.default_rng(0)
     # Together these cover every block width and every number of leftover rows.
     for channels in [(1, 15), (23, 32), (47, 45), (11, 70), (133, 7), (5, 3)]:
-        case = make_case(rng, rng.integers(0, 20, (1, 400, 2)), (3, 3), channels)
-        assert_close(on_new_cpu_kernels(case), reference(*case))
+        with tf.device("CPU:0"):
+            assert_matches_reference(
+                make_case(rng, rng.integers(0, 20, (1, 400, 2)), (3, 3), channels)
+            )
 
 
-def test_an_unknown_instruction_set(monkeypatch):
-    monkeypatch.setenv("SPARSE_CONV_MAX_ISA", "mmx")
-    case = make_case(np.random.default_rng(0), [[[0, 0]]], (3, 3))
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"'mmx'\. Set it to avx512, avx2"):
-        on_new_cpu_kernels(case)
+@pytest.mark.parametrize("isa", ["avx2", "baseline"])
+def test_each_instruction_set(monkeypatch, isa):
+    """A process chooses its instruction set once."""
+    monkeypatch.setenv("TFOP_MAX_ISA", isa)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    code = "import runpy, sys; runpy.run_path(sys.argv[1])['test_each_block_width']()"
+    subprocess.run([sys.executable, "-c", code, __file__], check=True)

@@ -135,9 +135,7 @@ def test_portable_ops(wine, tmp_path, folder):
             package / f"_{source.stem}.pyd",
         )
     by_hand = {"TF_BUILD_EXT_REBUILD": "0"}  # An import would replace MinGW's library.
-    # MinGW's C runtime is not Python's, so it does not see a variable that a test sets.
-    arguments = ("-m", "pytest", "-q", "tests", "-k", "not unknown_instruction_set")
-    assert " passed" in wine.python(*arguments, cwd=project.root, env=by_hand)
+    assert " passed" in wine.python("-m", "pytest", "-q", "tests", cwd=project.root, env=by_hand)
 
 
 def test_headers_are_tracked_and_cuda_is_explained(wine, project):

@@ -7,8 +7,9 @@
 
 #include "error.h"
 
-// Other processors have their vector instructions in the baseline, and MSVC has no such attribute.
-#if defined(__x86_64__) && defined(__GNUC__) && !defined(__CUDA_ARCH__)
+// Other processors have their vector instructions in the baseline. On Windows, MSVC has no target
+// attribute, and MinGW does not align the stack for wider vectors.
+#if defined(__x86_64__) && defined(__GNUC__) && !defined(_WIN32) && !defined(__CUDA_ARCH__)
 #define TFOP_DISPATCHES_ISA 1
 #else
 #define TFOP_DISPATCHES_ISA 0
@@ -54,24 +55,45 @@ __attribute__((target("avx2,fma,avx512f,avx512vl,avx512bw,avx512dq"), flatten)) 
 
 #endif
 
+template <int kCount>
+using Lanes = std::integral_constant<int, kCount>;
+
+template <class Lambda, class... Arguments>
+using VectorizedResult =
+    typename std::conditional_t<std::is_invocable_v<Lambda, Arguments...>,
+                                std::invoke_result<Lambda, Arguments...>,
+                                std::invoke_result<Lambda, Arguments..., Lanes<4>>>::type;
+
+// kBaselineLanes is empty for a lambda that does not take the number of lanes.
+template <int... kBaselineLanes, class Lambda, class... Arguments>
+auto WithChosenIsa(const Lambda& lambda, Arguments&... arguments) {
+#if TFOP_DISPATCHES_ISA
+  const Isa isa = ChosenIsa();
+  if (isa == Isa::kAvx512) return WithAvx512(lambda, arguments..., Lanes<4 * kBaselineLanes>()...);
+  if (isa == Isa::kAvx2) return WithAvx2(lambda, arguments..., Lanes<2 * kBaselineLanes>()...);
+#endif
+  return Lambda(lambda)(arguments..., Lanes<kBaselineLanes>()...);
+}
+
 TFOP_END_DETAIL
 TFOP_BEGIN_NAMESPACE
 
 // Returns a function that runs a lambda with the best of AVX-512, AVX2 and the baseline. Wrap the
 // body of a ParallelFor in it, capture with [=], and put `#pragma omp simd` before the inner loops.
+// If the lambda has a further parameter, `auto lanes`, that is the number of floats in a vector.
 template <class Lambda>
 auto Vectorize(Lambda lambda) {
   static_assert(std::is_class_v<Lambda>,
                 "Give tfop::Vectorize a lambda. A function's pointer could not be compiled again.");
-  return [lambda](
-             auto&&... arguments) -> std::invoke_result_t<const Lambda&, decltype(arguments)&...> {
-#if TFOP_DISPATCHES_ISA
-    const detail::Isa isa = detail::ChosenIsa();
-    if (isa == detail::Isa::kAvx512) return detail::WithAvx512(lambda, arguments...);
-    if (isa == detail::Isa::kAvx2) return detail::WithAvx2(lambda, arguments...);
-#endif
-    return Lambda(lambda)(arguments...);
-  };
+  return
+      [lambda](
+          auto&&... arguments) -> detail::VectorizedResult<const Lambda&, decltype(arguments)&...> {
+        if constexpr (std::is_invocable_v<const Lambda&, decltype(arguments)&...>) {
+          return detail::WithChosenIsa(lambda, arguments...);
+        } else {
+          return detail::WithChosenIsa<4>(lambda, arguments...);
+        }
+      };
 }
 
 TFOP_END_NAMESPACE
