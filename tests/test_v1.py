@@ -62,7 +62,7 @@ TESTS = """
     @pytest.mark.parametrize("code, words", [
         ("import tensorflow.contrib.slim as slim", "tf.contrib.slim is gone.*pip install.*tf-slim"),
         ("from tensorflow.contrib import rnn", "tf.contrib.rnn is gone.*tf.compat.v1"),
-        ("tf.layers.dense", "needs Keras 2.*tf-keras<2.23"),
+        ("tf.layers.dense", "needs Keras 2.*tf-keras <2.23"),
         ("tf.nn.rnn_cell.GRUCell", "needs Keras 2"),
         ("from tensorflow.examples.tutorials import mnist", "needs porting"),
     ])

@@ -111,7 +111,7 @@ def test_a_library_in_a_temporary_environment_is_not_recorded(project, tmp_path)
     project.write("plan.cc", PLAN)
     project.declare(["op.cc", "plan.cc"], cuda_libraries=["cufft"])
     log = project.build(env={"CUDA_HOME": toolkit})
-    assert f'will run: {sys.executable} -m pip install "cuda-toolkit[cufft]==13.0.*"' in log
+    assert f"will run: {sys.executable} -m pip install 'cuda-toolkit[cufft]==13.0.*'" in log
     assert project.library()["cuda"]["library_dirs"] == []
 
 
@@ -122,7 +122,7 @@ def test_a_failure_without_cuda_says_why_cuda_was_left_out(project):
     message = project.failure(env={"CUDA_HOME": CUDA13})
     assert "undefined symbol Launch()" in message
     assert "has no libcusparse" in message
-    assert 'pip install "cuda-toolkit[cusparse]==13.0.*"' in message
+    assert "pip install 'cuda-toolkit[cusparse]==13.0.*'" in message
 
 
 def test_a_glibc_that_is_too_new_is_explained(project):
@@ -190,4 +190,4 @@ def test_a_missing_cuda_header_says_why_cuda_was_left_out(project):
     project.declare(cuda_libraries=["cusparse"])
     message = project.failure(env={"CUDA_HOME": CUDA13})
     assert "cusparse.h is CUDA's" in message
-    assert 'pip install "cuda-toolkit[cusparse]==13.0.*"' in message
+    assert "pip install 'cuda-toolkit[cusparse]==13.0.*'" in message

@@ -58,7 +58,7 @@ def test_a_bad_environment(project, env, words):
 def test_no_tensorflow(project, tmp_path, wheelhouse):
     venv = Venv(tmp_path / "venv", tensorflow=None)
     venv.uv_install("--no-index", "--find-links", wheelhouse, "tf-build-ext")
-    assert 'pip install "tensorflow>=2.15"' in refusal(project, python=venv.python)
+    assert "pip install 'tensorflow >=2.15'" in refusal(project, python=venv.python)
 
 
 @pytest.mark.parametrize(

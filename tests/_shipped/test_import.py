@@ -56,7 +56,7 @@ def test_every_released_manifest_format_loads(built, tmp_path, number):
 def test_a_missing_tensorflow(built):
     output = run(sys.executable, "-S", "-c", "import demo._ops", cwd=built.root, fails=True)
     assert "ImportError: demo._ops needs TensorFlow 2.22" in output
-    assert ' "tensorflow==2.22.*"' in output
+    assert " 'tensorflow==2.22.*'" in output
 
 
 @pytest.mark.pip

@@ -140,7 +140,7 @@ def test_an_unknown_pair_of_versions_is_refused(choose, tmp_path, built_with):
 @pytest.mark.parametrize(
     ("name", "remedy"),
     [
-        ("cublasLt", 'pip install "cuda-toolkit[cublas]==13.0.*"'),
+        ("cublasLt", "pip install 'cuda-toolkit[cublas]==13.0.*'"),
         ("cudnn", "pip install nvidia-cudnn-cu13"),
         ("homemade", "set CUDA_HOME to one that has it."),
     ],

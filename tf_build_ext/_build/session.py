@@ -22,6 +22,7 @@ from .._model import (
     Target,
     TensorFlow,
 )
+from .._shared._remedies import join
 from .._toolchain.host import find_host_compiler
 from .._toolchain.inputs import check_files
 from .._toolchain.interpreter import choose_tensorflows, report_unknown_target
@@ -37,7 +38,6 @@ from .._util.cache import (
 )
 from .._util.errors import disk_errors
 from .._util.files import digest, write_files
-from .._util.process import join
 from .._util.runner import prepare
 from .builder import Builder
 from .failures import Failures

@@ -14,9 +14,9 @@ from .._adopt.scripts import read_makefiles, read_scripts
 from .._adopt.setup_py import read_setup_py
 from .._adopt.trace import trace
 from .._build.session import Session
+from .._shared._remedies import join
 from .._util.errors import BuildError
 from .._util.files import read_or_empty, write_files
-from .._util.process import join
 from .options import plugin_url
 
 

@@ -13,6 +13,7 @@ from .._config.options import PARSERS, module_name, parse_spec
 from .._config.spec import HEADER_SUFFIXES, LIBRARY_NAME, SUFFIXES, Spec
 from .._model import BuildRequest
 from .._package.install import install_library
+from .._shared._remedies import join
 from .._shipped._rebuild import REPEAT_VARIABLE
 from .._toolchain.inputs import check_files
 from .._toolchain.toolkits import LIBRARIES
@@ -20,7 +21,6 @@ from .._util import log
 from .._util.binaries import is_binary
 from .._util.errors import BuildError
 from .._util.files import is_generated
-from .._util.process import join
 from .options import add_python, add_source_options, require_one_tensorflow
 
 # Flags from a g++ line that need no -X before them.

@@ -8,7 +8,7 @@ from .._build.session import Session
 from .._commands.plan import driver_link_flags
 from .._config.options import parse_spec
 from .._model import BuildRequest, CompileStep
-from .._util.process import join
+from .._shared._remedies import join
 from .options import add_python, add_source_options, require_one_tensorflow
 
 LOG_LEVEL = logging.WARNING

@@ -9,10 +9,9 @@ import sys
 from pathlib import Path
 
 from .._build.session import Session
-from .._shared._remedies import pip_install_command
+from .._shared._remedies import join, pip_install_command
 from .._util.errors import BuildError
 from .._util.files import write_files
-from .._util.process import join
 from .options import plugin_url
 
 _TEMPLATES = Path(__file__).with_name("templates")

@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from .._shared._remedies import join
 from .._util import log
 from .._util.errors import BuildError, suggest
-from .._util.process import join
 
 # setup.py has no way to receive config settings, so they reach the build through this variable.
 CONFIG_VARIABLE = "_TF_BUILD_EXT_CONFIG"

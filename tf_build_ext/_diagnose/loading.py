@@ -8,11 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .._model import BuiltLibrary, Target, TensorFlow
-from .._shared._remedies import load_error_remedy
+from .._shared._remedies import join, load_error_remedy
 from .._toolchain.probes import ProbeResult
 from .._toolchain.tensorflow import import_failure
 from .._util.errors import BuildError
-from .._util.process import join
 from .sources import sources_not_in_utf8
 from .symbols import explain_undefined
 

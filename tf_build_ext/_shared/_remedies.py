@@ -58,30 +58,27 @@ _LOAD_ERRORS = {
 }
 
 
-def _join(words: Sequence[str]) -> str:
-    return " ".join(map(_quote, words))
-
-
-def _quote(word: str) -> str:
-    """Double quotes keep a requirement such as a>=1 whole in cmd.exe too."""
-    if re.fullmatch(r"\w[\w.\[\],-]*([<>=][\w.,<>=*]+|\])", word):
-        return f'"{word}"'
-    return subprocess.list2cmdline([word]) if os.name == "nt" else shlex.quote(word)
+def join(command: Sequence[str]) -> str:
+    """Return a command as a user would type it."""
+    return subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
 
 
 def pip_install_command(
     *arguments: str, python: str | None = None, search_path: Sequence[str] | None = None
 ) -> str:
-    """Return a command that installs into the environment of `python`, by default this one."""
+    """Return a command that installs into the environment of `python`, by default this one.
+
+    Write a requirement that has < or > with a space, so that it is quoted on Windows too.
+    """
     from importlib import metadata
 
     python = python or sys.executable
-    pip = _join([python, "-m", "pip", "install", *arguments])
+    pip = join([python, "-m", "pip", "install", *arguments])
     if any(metadata.distributions(name="pip", path=list(search_path or sys.path))):
         return pip
     if uv := ("uv" if shutil.which("uv") else os.environ.get("UV")):  # uv accepts pip's flags
-        return _join([uv, "pip", "install", *arguments, "--python", python])
-    return f"{_join([python, '-m', 'ensurepip'])} && {pip}"
+        return join([uv, "pip", "install", *arguments, "--python", python])
+    return f"{join([python, '-m', 'ensurepip'])} && {pip}"
 
 
 def install_command(manifest: Mapping[str, Any]) -> str:
@@ -111,7 +108,7 @@ def rebuild_command(manifest: Mapping[str, Any]) -> str:
     project = manifest["distribution"]
     installed = [d for d in metadata.distributions(name=project) if d.read_text("INSTALLER")]
     if not installed:
-        return f"{_join([sys.executable])} -m tf_build_ext build  # in its project"
+        return f"{join([sys.executable])} -m tf_build_ext build  # in its project"
     url, is_editable = source_url(installed[0])
     if not url:
         source = ["--no-binary", project, f"{project}=={installed[0].version}"]
@@ -155,8 +152,8 @@ def repeat_command(root: str, inputs: Mapping[str, Any]) -> str:
         words += ["-g"] if inputs["debug"] else []
         words += [f"--cuda={inputs['cuda']}"] if inputs["cuda"] else []
         words += (f"--cuda-arch={name}" for name in config.get("cuda-archs", "").split(",") if name)
-    change_folder = _join(["cd", "/d", root] if os.name == "nt" else ["cd", root])
-    return f"{change_folder} && {_with_variables(_join([sys.executable, *words]), variables)}"
+    change_folder = join(["cd", "/d", root] if os.name == "nt" else ["cd", root])
+    return f"{change_folder} && {_with_variables(join([sys.executable, *words]), variables)}"
 
 
 def load_error_remedy(error: str) -> str | None:

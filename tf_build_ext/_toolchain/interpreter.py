@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from .._config.requirements import TensorFlowRequirements
 from .._config.settings import Settings
 from .._model import Interpreter, TensorFlow
@@ -85,7 +87,8 @@ def _may_be_changing(folder: Path, locked: Locked, settings: Settings) -> bool:
 
 def _first_install_command(settings: Settings, requirements: TensorFlowRequirements) -> str:
     _, executable, environ = next(_candidates(settings))
-    return install_command_for(locate(executable, environ), requirements.request())
+    wanted = Requirement(requirements.request())
+    return install_command_for(locate(executable, environ), f"{wanted.name} {wanted.specifier}")
 
 
 def install_command_for(interpreter: Interpreter, *arguments: str) -> str:

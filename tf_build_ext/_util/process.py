@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import shlex
 import shutil
 import signal
 import subprocess
@@ -14,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._shared._remedies import pip_install_command
+from .._shared._remedies import join, pip_install_command
 from .errors import BuildError
 from .log import Heartbeat
 
@@ -139,11 +138,6 @@ def checked(command: Command, environ: Mapping[str, str], remedy: str) -> str:
     if not result.ok:
         raise BuildError(result.describe(), remedy)
     return result.output
-
-
-def join(command: Sequence[str]) -> str:
-    """Return a command as a user would type it."""
-    return subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
 
 
 def find_program(name: str, search_path: str) -> str:

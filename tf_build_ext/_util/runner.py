@@ -10,9 +10,10 @@ from concurrent import futures
 from contextlib import closing
 from pathlib import Path
 
+from .._shared._remedies import join
 from . import log
 from .files import write_files
-from .process import Result, join
+from .process import Result
 from .record import BuildRecord
 from .step import Dependencies, Step, StepFailed
 

@@ -66,7 +66,7 @@ def _refuse_if_gone(name: str, version: tuple[int, ...]) -> None:
         raise Unavailable("tf.estimator is gone from TensorFlow 2.16 on. Use TensorFlow 2.15.")
     if name in ("layers", "rnn_cell") and not importlib.util.find_spec("tf_keras"):
         # A later tf-keras would bring a later TensorFlow with it.
-        command = pip_install_command(f"tf-keras<{version[0]}.{version[1] + 1}")
+        command = pip_install_command(f"tf-keras <{version[0]}.{version[1] + 1}")
         raise Unavailable(f"TensorFlow 1's {name} needs Keras 2. Install it: {command}")
 
 
