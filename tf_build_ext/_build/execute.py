@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from .._config.settings import Settings
+from .._diagnose.sources import utf16_file_in
 from .._diagnose.steps import explain_step
 from .._model import CompileStep, LinkStep, Target
 from .._shared._remedies import pip_install_command
@@ -90,6 +91,9 @@ class Executor:
         if isinstance(step, LinkStep) and step.depfile:
             return _link_elf(step, step.depfile, run, settings)
         result = self.precompiler.execute(step, run) or run(self._launched(step))
+        if not result.ok and utf16_file_in(result.output, settings.root):
+            # Such a file gets an error for every character.
+            return dataclasses.replace(result, output=result.output[:2000])
         if isinstance(step, CompileStep) and step.header_prefix and step.depfile:
             return _extract_headers(result, step.header_prefix, step.depfile)
         return result

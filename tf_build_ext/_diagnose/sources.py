@@ -1,7 +1,7 @@
 """Say where a header that the compiler did not find is, or how to get it."""
 
-import codecs
 import itertools
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -68,9 +68,8 @@ def sources_not_in_utf8(target: Target, root: Path) -> Iterator[str]:
 
 
 def utf16_file_in(output: str, root: Path) -> str | None:
-    """Return the first file with a diagnostic that starts as UTF-16 or UTF-32 text does."""
+    """Return the first file with a diagnostic that is in UTF-16 or UTF-32."""
     for name in dict.fromkeys(re.findall(r"^(\S.*?)[:(]\d+[:)]", output, re.MULTILINE)[:20]):
-        start = read_or_empty(root / name)[:4]
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in start:
+        if not json.detect_encoding(read_or_empty(root / name)).startswith("utf-8"):
             return str(name)
     return None

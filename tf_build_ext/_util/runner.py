@@ -73,7 +73,7 @@ class Runner:
                         self.record.add(step, dependencies, started)
                     self.made.add(step.output)
                     if result.output.strip():
-                        log.logger.log(level, "%s", _shortened(result.output))
+                        log.logger.log(level, "%s", result.output.rstrip())
         finally:
             self.record.save()
         return failures
@@ -121,13 +121,6 @@ def _independent_of(failed: Step, steps: Sequence[Step]) -> list[Step]:
         else:
             lacking.add(step.output)
     return independent
-
-
-def _shortened(output: str) -> str:
-    """A source in UTF-16 gets an error for every character, so only the first are shown."""
-    lines = output.rstrip().split("\n")
-    is_flood = len(lines) > 50 and "null character" in output[:5000]
-    return "\n".join([*lines[:3], "..."] if is_flood else lines)
 
 
 def prepare(step: Step) -> None:
