@@ -55,7 +55,7 @@ def load_inline(
     paths = []
     with disk_errors():
         for suffix, text in texts.items():
-            entry = session.build_cache / "inline" / digest(text)
+            entry = session.cache / "inline" / digest(text)
             paths.append(entry / (basename + suffix))
             # Without the lock, another process could replace a file that is being compiled.
             with acquire_lock(lock_for(entry)):

@@ -173,7 +173,7 @@ def test_a_launcher_gets_each_compile_whole(editor, tmp_path):
     assert not used(editor.edit(TINY))
     (line,) = (tmp_path / "launched").read_text().splitlines()
     assert " -c op.cc " in line
-    assert compiled(editor.build(env={"TF_BUILD_EXT_CACHE_DIR": tmp_path / "cache"})) == []
+    assert compiled(editor.build(env=editor.env | {"TF_BUILD_EXT_LAUNCHER": "env"})) == []
     assert "names absent, which was not" in editor.failure(env={"TF_BUILD_EXT_LAUNCHER": "absent"})
 
 

@@ -38,7 +38,7 @@ def link_library(root, sources, options=(), env=None, force=False, folder="work"
     target, session = find_target(root, sources, options, env)
     session.override(force=force)
     plan = plan_library(target, session.settings, root / folder)
-    executor = Executor(root / folder, session.settings, session.build_cache)
+    executor = Executor(root / folder, session.settings, session.cache)
     executor.run([(target, plan.steps)])
     shutil.copy(plan.link.output, root / "linked.so")
     return executor.runner.made

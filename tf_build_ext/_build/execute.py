@@ -13,7 +13,6 @@ from .._diagnose.sources import utf16_file_in
 from .._diagnose.steps import explain_step
 from .._model import CompileStep, LinkStep, Target
 from .._shared._remedies import pip_install_command
-from .._util.cache import header_cache
 from .._util.errors import BuildError
 from .._util.files import read_or_empty
 from .._util.jobs import affordable_jobs
@@ -33,7 +32,7 @@ class Executor:
     def __init__(self, folder: Path, settings: Settings, cache: Path) -> None:
         self.runner = Runner(folder, force=settings.force, verbose=settings.verbose)
         self.precompiler = Precompiler(folder, cache, settings)
-        self._folder, self._settings, self._cache = folder, settings, cache
+        self._folder, self._settings = folder, settings
 
     def run(
         self,
@@ -90,19 +89,13 @@ class Executor:
 
         if isinstance(step, LinkStep) and step.depfile:
             return _link_elf(step, step.depfile, run, settings)
-        result = self.precompiler.execute(step, run) or run(self._launched(step))
+        result = self.precompiler.execute(step, run) or run(with_launcher(step, settings))
         if not result.ok and utf16_file_in(result.output, settings.root):
             # Such a file gets an error for every character.
             return dataclasses.replace(result, output=result.output[:2000])
         if isinstance(step, CompileStep) and step.header_prefix and step.depfile:
             return _extract_headers(result, step.header_prefix, step.depfile)
         return result
-
-    def _launched(self, step: Step) -> list[str]:
-        """ccache hashes the path of the plugin's headers, so it gets a copy that does not move."""
-        caches = (self._cache, header_cache(self._cache, self._settings.launcher))
-        usual, fixed = (str(cache / "includes") for cache in caches)
-        return [word.replace(usual, fixed) for word in with_launcher(step, self._settings)]
 
 
 def with_launcher(step: Step, settings: Settings) -> tuple[str, ...]:

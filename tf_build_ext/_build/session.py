@@ -29,13 +29,7 @@ from .._toolchain.interpreter import choose_tensorflows, report_unknown_target
 from .._toolchain.sanitizer import sanitizer_variables, with_variables
 from .._toolchain.target import discover_targets
 from .._util import log
-from .._util.cache import (
-    header_cache,
-    mark_recently_used,
-    open_cache,
-    open_workspace,
-    shell_safe_cache,
-)
+from .._util.cache import header_cache, mark_recently_used, open_cache, open_workspace
 from .._util.errors import disk_errors
 from .._util.files import digest, write_files
 from .._util.runner import prepare
@@ -73,18 +67,9 @@ class Session:
     def cache(self) -> Path:
         return open_cache(self.settings.cache_dir)
 
-    @cached_property
-    def build_cache(self) -> Path:
-        """`cache`, or a temporary folder if its path has characters that nvcc mishandles."""
-        return shell_safe_cache(self.cache)
-
     @property
-    def caches(self) -> set[Path]:
-        return {
-            self.cache,
-            self.build_cache,
-            header_cache(self.build_cache, self.settings.launcher),
-        }
+    def caches(self) -> list[Path]:
+        return list(dict.fromkeys([self.cache, header_cache(self.cache, self.settings.launcher)]))
 
     @cached_property
     def tensorflows(self) -> list[TensorFlow]:
@@ -115,16 +100,16 @@ class Session:
         """
         paths = sorted([*HEADERS.rglob("*.*"), *PUBLIC_HEADERS.rglob("*.*")])
         files = {path.relative_to(PACKAGE): path.read_bytes() for path in paths}
-        entry = Path("includes", digest(list(files.items())))
-        for cache in {self.build_cache, header_cache(self.build_cache, self.settings.launcher)}:
-            write_files({cache / entry / name: content for name, content in files.items()})
-            mark_recently_used(cache / entry)
-        return self.build_cache / entry
+        cache = header_cache(self.cache, self.settings.launcher)
+        entry = cache / "includes" / digest(list(files.items()))
+        write_files({entry / name: content for name, content in files.items()})
+        mark_recently_used(entry)
+        return entry
 
     def targets(self, request: BuildRequest) -> list[Target]:
         """Return the libraries to build for an extension, and write their generated headers."""
         tensorflows = [with_variables(found, self._sanitizer) for found in self.tensorflows]
-        found = discover_targets(request, self.settings, tensorflows, self.host, self.build_cache)
+        found = discover_targets(request, self.settings, tensorflows, self.host, self.cache)
         if not request.spec.stable_abi:
             report_unknown_target(
                 request.spec.name, tensorflows[0], self.settings, self.requirements
@@ -162,15 +147,15 @@ class Session:
                     relocated = partial(dataclasses.replace, header_root=self._header_root)
                     targets[request] = list(map(relocated, self.targets(request)))
             with (
-                open_workspace(self.build_cache, workspace or digest(settings.root)) as folder,
-                Builder(folder, settings, self.build_cache, targets, notices) as builder,
+                open_workspace(self.cache, workspace or digest(settings.root)) as folder,
+                Builder(folder, settings, self.cache, targets, notices) as builder,
             ):
                 yield builder.build(self.requirements, siblings or {}, failures)
 
     def plan_for_script(self, request: BuildRequest, folder_key: object) -> LibraryPlan:
         """Plan a library for the user's own script or Makefile, and make the files it expects."""
         (target,) = self.targets(request)
-        folder = self.build_cache / "scripts" / digest(folder_key)
+        folder = self.cache / "scripts" / digest(folder_key)
         plan = plan_library(dataclasses.replace(target, is_for_script=True), self.settings, folder)
         for step in plan.objects:
             prepare(step)

@@ -3,7 +3,7 @@
 import argparse
 
 from .._build.session import Session
-from .._util.cache import KINDS, SIZE_LIMIT, entries, header_cache, size_of, trim
+from .._util.cache import KINDS, SIZE_LIMIT, entries, size_of, trim
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,8 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, session: Session) -> None:
-    headers = header_cache(session.build_cache, session.settings.launcher)
-    for folder in dict.fromkeys([session.cache, session.build_cache, headers]):
+    for folder in session.caches:
         if arguments.action == "clear":
             trim(folder, limit=-1)
         print(folder)

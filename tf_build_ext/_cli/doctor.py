@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace, session: Session) -> None:
 
     def cuda_with(*libraries: str) -> Cuda:
         spec = parse_spec("op", ["trial.cu"], {"cuda_libraries": libraries})
-        return find_cuda(spec, settings, tensorflows[0], host, session.build_cache)
+        return find_cuda(spec, settings, tensorflows[0], host, session.cache)
 
     if settings.need_cuda is False:
         _row("CUDA", "not used, because TF_NEED_CUDA=0")
@@ -77,7 +77,7 @@ def _row(label: str, text: str) -> None:
 def _trial(session: Session, label: str) -> bool:
     """Build and load a small library, because a compiler that is found may still not work."""
     name, text = _TRIALS[label]
-    source = session.build_cache / "scripts" / digest("doctor") / name
+    source = session.cache / "scripts" / digest("doctor") / name
     spec = parse_spec("trial", [source], {"cuda": "required" if name.endswith(".cu") else "off"})
 
     def build() -> bool:

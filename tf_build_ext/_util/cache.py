@@ -43,27 +43,23 @@ KINDS = {
 
 def open_cache(named: Path | None) -> Path:
     """Return a folder that only this user can write. Its content may be deleted at any time."""
-    if named is not None:
-        if problem := _create_private(named):
-            raise BuildError(
-                f"TF_BUILD_EXT_CACHE_DIR names {named}, which {problem}.",
-                "Name a folder of your own, or unset it.",
-            )
-        return named
-    preferred = platformdirs.user_cache_path("tf-build-ext", appauthor=False)
-    return preferred if _create_private(preferred) is None else _temporary()
+    folder = named or platformdirs.user_cache_path("tf-build-ext", appauthor=False)
+    problem = _create_private(folder)
+    if named and problem:
+        raise BuildError(
+            f"TF_BUILD_EXT_CACHE_DIR names {named}, which {problem}.",
+            "Name a folder of your own, or unset it.",
+        )
+    # nvcc passes the paths of its outputs to a shell unquoted.
+    suits_nvcc = sys.platform != "linux" or is_shell_safe(folder.resolve())
+    return folder if suits_nvcc and not problem else _temporary()
 
 
-def shell_safe_cache(cache: Path) -> Path:
-    """Return the cache, or a temporary folder if nvcc would mangle the cache's path."""
-    return cache if sys.platform != "linux" or is_shell_safe(cache.resolve()) else _temporary()
-
-
-def header_cache(build_cache: Path, launcher: Sequence[str]) -> Path:
+def header_cache(cache: Path, launcher: Sequence[str]) -> Path:
     """Return the cache for generated headers. ccache hashes their paths, so it needs fixed ones."""
     with contextlib.suppress(BuildError):  # the build then only gets fewer hits
-        return _temporary() if launcher else build_cache
-    return build_cache
+        return _temporary() if launcher else cache
+    return cache
 
 
 def _temporary() -> Path:
