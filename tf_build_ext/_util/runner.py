@@ -92,8 +92,10 @@ def _in_parallel(
     cancel = threading.Event()
     with futures.ThreadPoolExecutor(jobs) as pool:
         try:
-            while not all(s.is_optional for s in (*waiting, *(s for s, _ in running.values()))):
+            while True:
                 ready = [step for step in waiting if unmade.isdisjoint(step.inputs)]
+                if all(s.is_optional for s in (*ready, *(s for s, _ in running.values()))):
+                    return
                 for step in ready[: jobs - len(running)]:
                     waiting.remove(step)
                     running[pool.submit(execute, step, cancel)] = step, time.monotonic()
@@ -106,21 +108,12 @@ def _in_parallel(
                     if result.status == -signal.SIGINT:
                         raise KeyboardInterrupt
                     yield step, result
-                    unmade.discard(step.output)
-                    if not result.ok:
-                        waiting = _independent_of(step, waiting) if keep_going else []
+                    if result.ok:
+                        unmade.discard(step.output)
+                    elif not keep_going:
+                        waiting.clear()
         finally:
             cancel.set()
-
-
-def _independent_of(failed: Step, steps: Sequence[Step]) -> list[Step]:
-    lacking, independent = {failed.output}, []
-    for step in steps:  # Each comes after those that make its inputs.
-        if lacking.isdisjoint(step.inputs):
-            independent.append(step)
-        else:
-            lacking.add(step.output)
-    return independent
 
 
 def prepare(step: Step) -> None:
