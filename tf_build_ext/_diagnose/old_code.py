@@ -10,11 +10,6 @@ from . import compiler_output
 _MAX_HINTS = 4
 _SET_COMPAT = "Or set compat=True, which builds such code unedited."
 _TENSORFLOW_SCOPE = re.compile(r"\b(?:tensorflow|tsl|absl|stream_executor|se|gputools)\b")
-_OLD_CONSTRUCTOR = re.compile(
-    r"no matching function for call to '[\w:]*Status::Status\(tensorflow::error::Code"
-    r"|no known conversion from '(?:const )?(?:tensorflow::)?error::Code' to 'absl::StatusCode'"
-    r"|constructor '[\w:]*Status::Status' matches.*\n.*types are: \(tensorflow::error::Code"
-)
 
 _Advice = tuple[str, bool]  # a sentence, and whether compat=True would fix the error
 _STREAM = r".*\b(stream_executor|se|gputools)::Stream"
@@ -68,6 +63,12 @@ BY_TEXT = (
 # These are like BY_TEXT, and compat=True fixes them.
 COVERED_BY_TEXT = (
     (
+        r"no matching function for call to '[\w:]*Status::Status\(tensorflow::error::Code"
+        r"|no known conversion from '(?:const )?(?:tensorflow::)?error::Code' to 'absl::StatusCode'"
+        r"|constructor '[\w:]*Status::Status' matches.*\n.*types are: \(tensorflow::error::Code",
+        "Status(error::Code, ...) is old: pass an absl::StatusCode.",
+    ),
+    (
         r"error: (?:reference to )?'u?int[24]' is ambiguous",
         "TensorFlow now has types named int2, int4, uint2 and uint4. For CUDA's, write ::int4 and "
         "the like.",
@@ -107,8 +108,6 @@ def _advice(output: str, compat: bool) -> Iterator[_Advice]:
         for scope, name in compiler_output.missing_names(error, line):
             if advice := next(_for_name(scope, name), None):
                 yield advice
-    if _OLD_CONSTRUCTOR.search(output):
-        yield "Status(error::Code, ...) is old: pass an absl::StatusCode.", True
     yield from ((text, False) for pattern, text in BY_TEXT if re.search(pattern, output))
     yield from ((text, True) for pattern, text in COVERED_BY_TEXT if re.search(pattern, output))
 

@@ -11,6 +11,10 @@ from .._model import Target
 from .._util.files import read_or_empty
 
 _MOST_FOLDERS = 5000  # a project may hold a data set
+_CUDA_HEADER = re.compile(
+    r"(^|/)(cu(da|blas|dnn|fft|file|pti|rand|solver|sparse|Complex)|nccl|npp"
+    r"|nv(rtc|jpeg|ml|tx|Tools|Jit)|cub/|thrust/|(driver|vector)_types)"
+)
 
 
 def missing_header_remedy(header: str, target: Target, root: Path) -> str:
@@ -29,14 +33,11 @@ def missing_header_remedy(header: str, target: Target, root: Path) -> str:
         return "For Python's and pybind11's headers, set pybind11=True."
     if header.startswith(("tensorflow/", "tsl/", "xla/")):
         return f"TensorFlow {target.tensorflow.version} does not install {header}. Do without it."
-    is_cudas = name.startswith(("cuda", "cufft", "cublas")) or header.startswith(
-        ("thrust/", "cub/")
-    )
-    if target.cuda is None and is_cudas:
+    if target.cuda is None and _CUDA_HEADER.search(header):
         return (
-            "It is CUDA's, and this build has none. Put the #include under `#if GOOGLE_CUDA`. If "
-            'host code needs it, set cuda="required", and undef_macros=["GOOGLE_CUDA"] unless the '
-            "op has GPU kernels."
+            f"{header} is CUDA's, and this build has none. Put the #include under "
+            '`#if GOOGLE_CUDA`. If host code needs it, set cuda="required", and '
+            'undef_macros=["GOOGLE_CUDA"] unless the op has GPU kernels.'
         )
     if header.endswith(".pb.h"):
         return f"protoc generates it. List {name.removesuffix('.pb.h')}.proto among the sources."

@@ -3,7 +3,7 @@
 import re
 
 from .._config.settings import Settings
-from .._model import CompileStep, Target, dotted
+from .._model import CompileStep, Target
 from .._util.errors import BuildError
 from .._util.process import Result
 from .._util.step import Step
@@ -20,10 +20,6 @@ _KILLED = re.compile(
     re.MULTILINE,
 )
 _DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
-_MISSING_CUDA_HEADER = re.compile(
-    r"fatal error: '?((?:cu[bdfprs]|nccl|npp|nv|thrust/|(?:driver|vector)_types)[\w./]*)"
-    r"(?:: No such file|' file not found)"
-)
 # This matches the wording of link.exe, lld, Apple's linker and GNU ld.
 _UNDEFINED = re.compile(
     r"(?:unresolved external symbol|undefined symbol:) \"?(?:__declspec\(dllimport\) )?"
@@ -82,19 +78,26 @@ def explain_step(step: Step, result: Result, target: Target, settings: Settings)
             f"{failed}: the disk that holds {step.output.parents[1]} is full.",
             "Free some space, or set TF_BUILD_EXT_CACHE_DIR to a folder on another disk.",
         )
-    if known := _symbol_or_cuda_error(failed, output, target, settings):
+    if undefined := _UNDEFINED.search(output):
+        return explain_undefined(failed, "".join(undefined.groups("")), target, settings.root)
+    if target.cuda and (known := explain_toolkit_conflict(failed, output, target.cuda, settings)):
         return known
     if not isinstance(step, CompileStep):
-        line = _cause_of_link_failure(output)
-        return BuildError(_cause(failed, line, result), _link_remedy(output))
+        return BuildError(
+            _cause(failed, _cause_of_link_failure(output), result), _link_remedy(output)
+        )
     if name := utf16_file_in(output, settings.root):
         return BuildError(f"{failed}: {name} is saved as UTF-16.", "Save it as UTF-8.")
     first = re.search(r"^.*\b(error\b.*|fatal +):.*", output, re.MULTILINE)
+    line = compiler_output.plain(first[0] if first else "")
+    header = compiler_output.missing_header(line)
     remedy = (
         hint(result.output, target.spec.compat)
         or op_header_remedy(result.output)
-        or _compile_remedy(compiler_output.plain(first[0] if first else ""), target, settings)
+        or (missing_header_remedy(header, target, settings.root) if header else _other_remedy(line))
     )
+    if header and target.why_no_cuda:
+        remedy += f"\nCUDA was left out because {target.why_no_cuda}"
     return BuildError(_cause(failed, first and first[0], result), remedy)
 
 
@@ -118,10 +121,7 @@ def _link_remedy(output: str) -> str:
     )
 
 
-def _compile_remedy(line: str, target: Target, settings: Settings) -> str:
-    for error, _ in compiler_output.errors(line):
-        if header := compiler_output.missing_header(error):
-            return missing_header_remedy(header, target, settings.root)
+def _other_remedy(line: str) -> str:
     if "Unresolved extern function" in line:
         return "A kernel calls a device function in another source. Set rdc=True."
     if place := re.match(r"(.+?)[:(](\d+)[:)]", line):
@@ -130,26 +130,3 @@ def _compile_remedy(line: str, target: Target, settings: Settings) -> str:
         "The error is in no source, so check the flags in extra_compile_args, extra_nvcc_args, "
         "CPPFLAGS, CXXFLAGS and CUDAFLAGS. Those for the host compiler reach nvcc by -Xcompiler."
     )
-
-
-def _symbol_or_cuda_error(
-    failed: str, output: str, target: Target, settings: Settings
-) -> BuildError | None:
-    if undefined := _UNDEFINED.search(output):
-        return explain_undefined(failed, "".join(undefined.groups("")), target, settings.root)
-    if target.cuda is None:
-        missing = _MISSING_CUDA_HEADER.search(output)
-        if missing and target.why_no_cuda:
-            return BuildError(
-                f"{failed}: {missing[1]} is CUDA's, and this build has no CUDA.",
-                "Put its use under `#if GOOGLE_CUDA`, or build with CUDA, which was left out "
-                f"because {target.why_no_cuda}",
-            )
-        return None
-    toolkit = target.cuda.toolkit
-    if unknown := re.search(r"Unsupported gpu architecture '(\w+)'", output):
-        return BuildError(
-            f"{failed}: nvcc {dotted(toolkit.version)} does not know {unknown[1]}.",
-            f"It knows {', '.join(f'sm_{number}' for number in toolkit.capabilities)}.",
-        )
-    return explain_toolkit_conflict(failed, output, target.cuda, settings)

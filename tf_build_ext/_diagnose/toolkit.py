@@ -24,6 +24,11 @@ def explain_toolkit_conflict(
     failed: str, output: str, cuda: Cuda, settings: Settings
 ) -> BuildError | None:
     """Return None unless the toolkit's version conflicts with that of something else."""
+    if unknown := re.search(r"Unsupported gpu architecture '(\w+)'", output):
+        return BuildError(
+            f"{failed}: nvcc {dotted(cuda.toolkit.version)} does not know {unknown[1]}.",
+            f"It knows {', '.join(f'sm_{number}' for number in cuda.toolkit.capabilities)}.",
+        )
     return (
         _explain_compiler(failed, output, cuda, settings)
         or _explain_glibc(failed, output, cuda)
