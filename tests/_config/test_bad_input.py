@@ -42,7 +42,7 @@ def test_a_missing_source(project):
 @pytest.mark.parametrize(
     ("env", "words"),
     [
-        ({"CXX": "absent++"}, "CXX names the compiler absent++"),
+        ({"CXX": "absent++"}, "CXX names absent++, which was not found"),
         ({"CXX": "true"}, "neither GCC nor Clang"),
         ({"PATH": "/absent"}, "apt install g++"),
         ({"TF_BUILD_EXT_PYTHON": "/absent"}, "not a program"),

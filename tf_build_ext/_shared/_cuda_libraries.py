@@ -51,13 +51,13 @@ def _paths(soname: str, recorded_dirs: Sequence[str], cuda_version: Sequence[int
             # Some sonames, such as libcurand.so.10, are the same in several major versions.
             # TensorFlow would get the wrong copy too, because a process loads a soname once.
             folder = os.path.dirname(path)
-            majors = _cuda_majors(folder) if cuda_version and folder not in recorded_dirs else ()
+            majors = cuda_majors(folder) if cuda_version and folder not in recorded_dirs else ()
             if not majors or cuda_version[0] in majors:
                 yield path
     yield soname
 
 
-def _cuda_majors(folder: str) -> set[int]:
+def cuda_majors(folder: str) -> set[int]:
     """Return the major versions of CUDA that a folder of libraries belongs to, if it shows them."""
     component = os.path.dirname(folder)
     nvidia, name = os.path.split(component)

@@ -19,7 +19,7 @@ from .._util.files import digest
 from .architectures import choose_architectures
 from .cuda_wheels import runs_cuda_13
 from .driver_stub import driver_stub
-from .host import named_compiler
+from .host import named_program
 from .interpreter import install_command_for
 from .toolkits import (
     UnusableToolkit,
@@ -88,9 +88,11 @@ def find_cuda(
     search = _Search(spec, settings, tensorflow, host, cache, tensorflow.cuda_version[0])
     cuda = search.best()
     if cuda is None:
-        cause = "no fitting CUDA toolkit was found. Looked in:\n  " + "\n  ".join(search.looked)
+        looked = "".join(f"\n  {place}: {problem or 'no nvcc'}" for place, problem in search.looked)
+        cause = f"no fitting CUDA toolkit was found. Looked in:{looked}"
         raise CudaUnavailable(cause, search.remedy(), tensorflow_has_cuda=True)
-    _announce(spec, cuda, tensorflow.cuda_version, search.looked)
+    passed_over = "".join(f"\n  {place}: {problem}" for place, problem in search.looked if problem)
+    _announce(spec, cuda, tensorflow.cuda_version, passed_over)
     return cuda
 
 
@@ -111,7 +113,7 @@ class _Search:
     cache: Path
     major: int  # of TensorFlow's CUDA
     remedies: list[str] = dataclasses.field(default_factory=list)
-    looked: list[str] = dataclasses.field(default_factory=list)
+    looked: list[tuple[str, str | None]] = dataclasses.field(default_factory=list)
 
     def best(self) -> Cuda | None:
         """Prefer a toolkit that compiles here, and then one of TensorFlow's major version.
@@ -125,7 +127,7 @@ class _Search:
             unsafe = differs and (self.major, major) not in CONVERTIBLE
             error = not unsafe and compile_error(cuda, spec, self.host, settings, self.cache)
             if error:
-                self.looked.append(f"{place}: {cuda.toolkit.nvcc} does not compile here: {error}")
+                self.looked.append((place, f"{cuda.toolkit.nvcc} does not compile here: {error}"))
             ranked.append(((unsafe, bool(error), major != self.major), cuda))
             if major == self.major and not error:
                 break
@@ -172,7 +174,7 @@ class _Search:
         seen = set()
         for place, programs in places(settings, interpreter):
             if not programs:
-                self.looked.append(f"{place}: no nvcc")
+                self.looked.append((place, None))
             for nvcc in programs:
                 if nvcc.resolve() in seen:
                     continue
@@ -182,7 +184,7 @@ class _Search:
                     libraries = tuple(self._library(name, toolkit) for name in names)
                     runtime = tuple(find_archive(name, toolkit) for name in archives)
                 except UnusableToolkit as reason:
-                    self.looked.append(f"{place}: {nvcc} {reason.cause}")
+                    self.looked.append((place, f"{nvcc} {reason.cause}"))
                     if reason.remedy:
                         self.remedies.append(reason.remedy)
                     continue
@@ -196,11 +198,10 @@ def _nvcc_host_compiler(settings: Settings, host: HostCompiler) -> Path:
         words = (word for word in reversed(host.cxx) if not word.startswith("-"))
         programs = (shutil.which(word, path=settings.path) for word in words)
         return Path(next(filter(None, programs))).absolute()
-    remedy = "Install it, or unset CUDAHOSTCXX to give nvcc the C++ compiler."
-    return Path(named_compiler("CUDAHOSTCXX", settings.cuda_host_cxx, settings, remedy)).absolute()
+    return Path(named_program("CUDAHOSTCXX", settings.cuda_host_cxx, settings))
 
 
-def _announce(spec: Spec, cuda: Cuda, tensorflow_cuda: tuple[int, int], looked: list[str]) -> None:
+def _announce(spec: Spec, cuda: Cuda, tensorflow_cuda: tuple[int, int], passed_over: str) -> None:
     toolkit = cuda.toolkit
     names = ", ".join(cuda.code_names)
     log.info(
@@ -210,7 +211,6 @@ def _announce(spec: Spec, cuda: Cuda, tensorflow_cuda: tuple[int, int], looked: 
     major = toolkit.version[0]
     if major != tensorflow_cuda[0]:
         libraries = "".join(f", {library.path.name}" for library in cuda.libraries)
-        passed_over = "".join(f"\n  {line}" for line in looked if not line.endswith(": no nvcc"))
         log.notice(
             f"{spec.name}: the toolkit is CUDA {major}, and TensorFlow was built with CUDA "
             f"{dotted(tensorflow_cuda)}. To run on a GPU, the op needs a driver for CUDA "

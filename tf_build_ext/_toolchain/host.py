@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from .._config.settings import Settings
@@ -27,22 +28,15 @@ _VERSION_MACROS = {
 
 
 def find_host_compiler(settings: Settings, prefer_clang: bool = False) -> HostCompiler:
-    if settings.launcher and not shutil.which(settings.launcher[0], path=settings.path):
-        raise BuildError(
-            f"TF_BUILD_EXT_LAUNCHER names {settings.launcher[0]}, which was not found.",
-            "Install it, or unset the variable.",
-        )
+    if settings.launcher:
+        named_program("TF_BUILD_EXT_LAUNCHER", settings.launcher[0], settings)
     return find_msvc(settings) if sys.platform == "win32" else _find_gnu(settings, prefer_clang)
 
 
 def _find_gnu(settings: Settings, prefer_clang: bool) -> HostCompiler:
-    cxx = (
-        _resolve("CXX", settings.cxx, settings)
-        if settings.cxx
-        else _default(settings, prefer_clang)
-    )
+    cxx = _named_command("CXX", settings.cxx, settings) or _default(settings, prefer_clang)
     # By default the C++ driver compiles C too, so that both languages use the same toolchain.
-    cc = _resolve("CC", settings.cc, settings) if settings.cc else cxx
+    cc = _named_command("CC", settings.cc, settings) or cxx
     predefined = checked(
         [*cxx, "-v", "-dM", "-E", "-x", "c++", os.devnull],
         {**settings.environ, "LC_ALL": "C"},
@@ -84,12 +78,15 @@ def _default(settings: Settings, prefer_clang: bool) -> tuple[str, ...]:
     raise BuildError("No C++ compiler was found: PATH has no g++, clang++ or c++.", _REMEDY)
 
 
-def _resolve(variable: str, command: tuple[str, ...], settings: Settings) -> tuple[str, ...]:
-    remedy = f"Install it, or unset {variable} to use the default compiler."
-    return (os.path.abspath(named_compiler(variable, command[0], settings, remedy)), *command[1:])
+def _named_command(
+    variable: str, words: Sequence[str] | None, settings: Settings
+) -> tuple[str, ...]:
+    return (named_program(variable, words[0], settings), *words[1:]) if words else ()
 
 
-def named_compiler(variable: str, name: str, settings: Settings, remedy: str) -> str:
+def named_program(variable: str, name: str, settings: Settings) -> str:
     if program := shutil.which(name, path=settings.path):
-        return program
-    raise BuildError(f"{variable} names the compiler {name}, which was not found.", remedy)
+        return os.path.abspath(program)
+    raise BuildError(
+        f"{variable} names {name}, which was not found.", f"Install it, or unset {variable}."
+    )

@@ -38,8 +38,7 @@ def check_files(spec: Spec, root: Path) -> None:
 def _hint(root: Path, path: str) -> str:
     folder = (root / path).parent
     siblings = os.listdir(folder) if folder.is_dir() else []
-    guess = suggest(Path(path).name, siblings)
-    return guess if guess.endswith("?") else f"Correct the path. Relative paths start at {root}."
+    return suggest(Path(path).name, siblings, f"Correct the path. Relative paths start at {root}.")
 
 
 def find_link_inputs(spec: Spec, settings: Settings, system: str) -> Iterator[LinkInput]:

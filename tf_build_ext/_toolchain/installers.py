@@ -90,7 +90,10 @@ def _installation() -> Installation:
 
 @functools.cache
 def _nearest_installer() -> _Installer | None:
-    """The search ends at build too, which installs nothing. In `uv run pip`, pip installs."""
+    """Return the nearest parent process that is an installer: for `uv run pip`, that is pip.
+
+    Under `python -m build` there is none, because it installs nothing.
+    """
     import psutil  # noqa: PLC0415 (it would add 15 ms to a build with nothing to do)
 
     with contextlib.suppress(psutil.Error):

@@ -109,10 +109,8 @@ def report_unknown_target(
     name: str, tensorflow: TensorFlow, settings: Settings, requirements: TensorFlowRequirements
 ) -> None:
     """Say so if an op that fits one TensorFlow is built for one that the user may not have."""
-    folder, locked = (
-        tensorflow.interpreter.tensorflow_dir,
-        locked_tensorflow(settings, requirements),
-    )
+    folder = tensorflow.interpreter.tensorflow_dir
+    locked = locked_tensorflow(settings, requirements)
     if locked and not locked.admits(tensorflow.version):
         why = f"{locked.origin} has {locked.version}"
     elif folder and is_temporary(folder) and not (locked or settings.publish):
@@ -140,7 +138,7 @@ def locate(executable: str, environ: Mapping[str, str]) -> Interpreter:
 
 def _named(name: str, settings: Settings, cache: Path) -> TensorFlow:
     path = os.path.expanduser(name)
-    executable = _python_in(Path(path)) or shutil.which(path, path=settings.path)
+    executable = _python_at(Path(path)) or shutil.which(path, path=settings.path)
     if executable is None:
         raise BuildError(
             f"{settings.pythons_from} names {name}, which is not a program.",
@@ -165,7 +163,7 @@ def _candidates(settings: Settings) -> Iterator[tuple[str, str, Mapping[str, str
         activated = next(iter(settings.activated_prefixes), None)
         if target and (python := _python_at(target)):
             yield "the installer's environment", python, outside
-        elif activated and not is_temporary(activated) and (python := _python_in(activated)):
+        elif activated and not is_temporary(activated) and (python := _python_at(activated)):
             yield "the activated environment", python, outside
     else:
         yield "the environment being installed into", sys.executable, outside
@@ -182,12 +180,9 @@ def _without_isolation(environ: Mapping[str, str]) -> Mapping[str, str]:
 
 
 def _python_at(target: Path) -> str | None:
-    return str(target) if target.is_file() else _python_in(target)
-
-
-def _python_in(prefix: Path) -> str | None:
-    folders = (prefix / "bin", prefix / "Scripts", prefix)
-    return shutil.which("python", path=os.pathsep.join(map(str, folders)))
+    """`target` is a python, or the prefix of an environment."""
+    folders = os.pathsep.join(map(str, (target / "bin", target / "Scripts", target)))
+    return shutil.which(str(target) if target.is_file() else "python", path=folders)
 
 
 def _announce(tensorflow: TensorFlow, reason: str) -> TensorFlow:

@@ -12,12 +12,13 @@ from pathlib import Path
 
 from .._config.settings import Settings
 from .._model import CudaLibrary, Interpreter, Toolkit
+from .._shared._cuda_libraries import cuda_majors
 from .._shared._file_state import state_of
 from .._shared._nvidia_packages import WHEELS, wheel_for
 from .._util.errors import BuildError, suggest
 from .._util.files import digest, locate
 from .._util.process import capture
-from .host import named_compiler
+from .host import named_program
 from .interpreter import install_command_for
 
 USUAL_FOLDERS = ("/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda")
@@ -36,8 +37,7 @@ def places(settings: Settings, interpreter: Interpreter) -> Iterator[tuple[str, 
         # Only CUDACXX is an error. CUDA_HOME and CUDA_PATH are often set on machines that have
         # CUDA's libraries and no nvcc.
         if variable == "CUDACXX":
-            remedy = "Correct it, or unset it to have the toolkit looked for."
-            named_compiler(variable, program, settings, remedy)
+            named_program(variable, program, settings)
         yield f"{variable} ({program})", _programs([shutil.which(program, path=settings.path)])
         return
     yield "CUDACXX, CUDA_HOME and CUDA_PATH (unset)", []
@@ -103,16 +103,12 @@ def find_library(name: str, toolkit: Toolkit, interpreter: Interpreter) -> CudaL
         # A toolkit has the driver's libraries only as stubs.
         if path := _library_in(folder, name) or _library_in(folder / "stubs", name):
             return CudaLibrary(path, None)
-    major = toolkit.version[0]
     for wheels in _wheel_folders(interpreter):
-        # From CUDA 13 the wheels share one folder. Before, each has its own and a -cuNN name.
-        folders = [wheels / f"cu{major}"]
-        for folder in sorted(wheels.iterdir()):
-            if any(wheels.parent.glob(f"nvidia_{folder.name}_cu{major}-*.dist-info")):
-                folders.append(folder)
-        for folder in folders:
-            if path := _library_in(folder / "lib", name):
-                return CudaLibrary(path, folder / "include")
+        for folder in sorted(wheels.glob("*/lib")):
+            if toolkit.version[0] in cuda_majors(str(folder)) and (
+                path := _library_in(folder, name)
+            ):
+                return CudaLibrary(path, folder.with_name("include"))
     if name not in LIBRARIES and (meant := difflib.get_close_matches(name, LIBRARIES, 1, 0.75)):
         raise BuildError(f"CUDA has no library {name!r}.", suggest(name, meant))
     raise UnusableToolkit(f"has no lib{name}", _library_remedy(name, toolkit, interpreter))

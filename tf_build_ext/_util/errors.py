@@ -15,13 +15,12 @@ class BuildError(Exception):
         self.cause, self.remedy = cause, remedy
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """Return a remedy for a mistyped word: the nearest choice, or else all of them."""
+def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
+    """Return a remedy for a mistyped word: the nearest choice, `otherwise`, or all the choices."""
     known = sorted(choices)
-    if not known:
-        return ""
-    nearest = difflib.get_close_matches(word, known, n=1)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
+    if nearest := difflib.get_close_matches(word, known, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return otherwise or (f"Choose from: {', '.join(known)}." if known else "")
 
 
 @contextlib.contextmanager
