@@ -64,42 +64,37 @@ def wrap_registered_ops(package: str, ops: Sequence[str]) -> ModuleType:
 
     It leaves them out if the library was loaded before, and fails on some doc texts.
     """
-    try:
-        module = _generate(package, ops)
-    except (ImportError, AttributeError) as error:  # The generator is private, and may move.
-        raise ImportError(
-            f"{package} cannot make the functions of its ops with this TensorFlow: {error}\n"
-            "Import it before anything else loads its library, or rebuild it with a later "
-            "tf-build-ext.",
-            name=package,
-        ) from None
-    except (SyntaxError, ValueError):
-        for op in ops:
-            try:
-                _generate(package, [op])
-            except (SyntaxError, ValueError) as error:
-                raise ImportError(
-                    f"{package}: TensorFlow generates invalid Python for the op {op}: "
-                    f"{getattr(error, 'msg', error)}\n"
-                    f"{(getattr(error, 'text', None) or '').strip()}".strip()
-                    + "\nRename the input, output or attribute. It cannot be a Python keyword, "
-                    "`name` or `ctx`.",
-                    name=package,
-                ) from None
-        raise
+    module = ModuleType(f"{package}._generated")
+    for op in ops:
+        try:
+            exec(_generate(op), vars(module))
+        except (ImportError, AttributeError) as error:  # The generator is private, and may move.
+            raise ImportError(
+                f"{package} cannot make the functions of its ops with this TensorFlow: {error}\n"
+                "Import it before anything else loads its library, or rebuild it with a later "
+                "tf-build-ext.",
+                name=package,
+            ) from None
+        except (SyntaxError, ValueError) as error:
+            raise ImportError(
+                f"{package}: TensorFlow generates invalid Python for the op {op}: "
+                f"{getattr(error, 'msg', error)}\n"
+                f"{(getattr(error, 'text', None) or '').strip()}".strip()
+                + "\nRename the input, output or attribute. It cannot be a Python keyword, "
+                "`name` or `ctx`.",
+                name=package,
+            ) from None
     sys.modules[module.__name__] = module
     return module
 
 
-def _generate(package: str, ops: Sequence[str]) -> ModuleType:
+def _generate(name: str) -> Any:
     from tensorflow.core.framework import op_def_pb2
     from tensorflow.python.framework import _pywrap_python_op_gen, op_def_registry
 
-    op_list = op_def_pb2.OpList(op=[op_def_registry.get(op) for op in ops])
-    for op in op_list.op:  # TensorFlow pastes these into docstrings as they are
-        op.summary = op.summary.replace('"', "'")
-        for part in (op, *op.input_arg, *op.output_arg, *op.attr):
-            part.description = part.description.replace('"', "'")
-    module = ModuleType(f"{package}._generated")
-    exec(_pywrap_python_op_gen.GetPythonWrappers(op_list.SerializeToString()), vars(module))
-    return module
+    op_list = op_def_pb2.OpList(op=[op_def_registry.get(name)])
+    (op,) = op_list.op
+    op.summary = op.summary.replace('"', "'")  # TensorFlow pastes these into docstrings as they are
+    for part in (op, *op.input_arg, *op.output_arg, *op.attr):
+        part.description = part.description.replace('"', "'")
+    return _pywrap_python_op_gen.GetPythonWrappers(op_list.SerializeToString())
