@@ -90,11 +90,14 @@ class Executor:
         if isinstance(step, LinkStep) and step.depfile:
             return _link_elf(step, step.depfile, run, settings)
         result = self.precompiler.execute(step, run) or run(with_launcher(step, settings))
-        if not result.ok and utf16_file_in(result.output, settings.root):
-            # Such a file gets an error for every character.
-            return dataclasses.replace(result, output=result.output[:2000])
-        if isinstance(step, CompileStep) and step.header_prefix and step.depfile:
-            return _extract_headers(result, step.header_prefix, step.depfile)
+        if not isinstance(step, CompileStep):
+            return result
+        if step.header_prefix and step.depfile:
+            result = _extract_headers(result, step.header_prefix, step.depfile)
+        if not result.ok and (name := utf16_file_in(result.output, settings.root)):
+            # Such a file gets an error for every character, so only the first ones are kept.
+            end = result.output.index(name) + 2000
+            return dataclasses.replace(result, output=result.output[:end])
         return result
 
 

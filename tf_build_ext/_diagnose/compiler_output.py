@@ -36,7 +36,7 @@ def errors(output: str) -> list[tuple[str, str]]:
 
 
 def missing_header(error: str) -> str | None:
-    found = _NO_FILE.search(error)
+    found = _NO_FILE.match(error)
     return "".join(filter(None, found.groups())) if found else None
 
 

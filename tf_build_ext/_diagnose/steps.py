@@ -83,14 +83,12 @@ def explain_step(step: Step, result: Result, target: Target, settings: Settings)
     if target.cuda and (known := explain_toolkit_conflict(failed, output, target.cuda, settings)):
         return known
     if not isinstance(step, CompileStep):
-        return BuildError(
-            _cause(failed, _cause_of_link_failure(output), result), _link_remedy(output)
-        )
+        return BuildError(_cause(failed, _link_error(output), result), _link_remedy(output))
     if name := utf16_file_in(output, settings.root):
         return BuildError(f"{failed}: {name} is saved as UTF-16.", "Save it as UTF-8.")
     first = re.search(r"^.*\b(error\b.*|fatal +):.*", output, re.MULTILINE)
     line = compiler_output.plain(first[0] if first else "")
-    header = compiler_output.missing_header(line)
+    header = compiler_output.missing_header(line.partition("error: ")[2])
     remedy = (
         hint(result.output, target.spec.compat)
         or op_header_remedy(result.output)
@@ -106,7 +104,7 @@ def _cause(failed: str, line: str | None, result: Result) -> str:
     return f"{failed}.\n  {line}" if line else f"{failed}: it {result.ending}."
 
 
-def _cause_of_link_failure(output: str) -> str | None:
+def _link_error(output: str) -> str | None:
     lines = (line for line in output.splitlines() if line and not _NOT_THE_CAUSE.search(line))
     return next(lines, None) or next(iter(output.strip().splitlines()), None)
 

@@ -105,9 +105,8 @@ def find_library(name: str, toolkit: Toolkit, interpreter: Interpreter) -> CudaL
             return CudaLibrary(path, None)
     for wheels in _wheel_folders(interpreter):
         for folder in sorted(wheels.glob("*/lib")):
-            if toolkit.version[0] in cuda_majors(str(folder)) and (
-                path := _library_in(folder, name)
-            ):
+            path = _library_in(folder, name)
+            if path and toolkit.version[0] in cuda_majors(str(folder)):
                 return CudaLibrary(path, folder.with_name("include"))
     if name not in LIBRARIES and (meant := difflib.get_close_matches(name, LIBRARIES, 1, 0.75)):
         raise BuildError(f"CUDA has no library {name!r}.", suggest(name, meant))
