@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from .._config.flags import raise_standard
+from .._config.settings import Settings
 from .._config.spec import Source
 from .._model import CompileStep, LinkStep, Target
 from .._util.files import MARKER, digest
@@ -29,6 +31,20 @@ def object_path(
 def tool_environ(target: Target) -> dict[str, str]:
     msvc = target.host.msvc
     return {"PATH": msvc.path} if msvc and msvc.path else {}
+
+
+def given_flags(source: Source, target: Target, settings: Settings) -> Sequence[str]:
+    """Return the user's flags for a C or C++ source."""
+    is_cxx = source.language == "c++"
+    # extra_compile_args is for both languages, but a standard suits only one.
+    shared = (
+        word
+        for word in target.spec.extra_compile_args
+        if not re.match(r"(--?|/)std[=:]", word) or ("++" in word) == is_cxx
+    )
+    own = settings.cxxflags if is_cxx else settings.cflags
+    words = [*settings.cppflags, *own, *shared, *source.args]
+    return raise_standard(target.tensorflow.standard, words)
 
 
 def source_step(
@@ -82,7 +98,17 @@ def link_step(
     )
 
 
-def marker_source(target: Target) -> str:
+def marker_step(compile_c: Sequence[str], target: Target, folder: Path) -> Step:
+    """Plan the object that marks a library as this plugin's."""
+    text = _marker_source(target)
+    output = object_path(folder, "marker", (*compile_c, text), target)
+    source = output.with_suffix("") / "marker.c"  # The library records this name, so it is fixed.
+    paths = (f"/Tc{source}", f"/Fo{output}") if target.host.msvc else (source, "-o", output)
+    command, environ = (*compile_c, *map(str, paths)), tool_environ(target)
+    return Step("preparing the link", command, output, files={source: text}, environ=environ)
+
+
+def _marker_source(target: Target) -> str:
     """Return C code whose text survives strip and the removal of unused sections."""
     record = {
         "tensorflow": target.built_for,

@@ -1,16 +1,14 @@
 """Command lines that compile with g++ and clang++."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .._config.flags import raise_standard
 from .._config.settings import Settings
 from .._config.spec import Source
 from .._model import Target
 from .._util.step import Step
-from .common import marker_source, object_path, source_step
+from .common import given_flags, source_step
 from .link_macho import target_flags
 from .preprocessor import include_flags, macro_flags, prefix_map_flags
 
@@ -33,12 +31,6 @@ def compile_steps(
 def _flags(source: Source, target: Target, settings: Settings, folder: Path) -> tuple[str, ...]:
     is_cxx = source.language == "c++"
     toolkit_dirs = target.cuda.toolkit.include_dirs if target.cuda else ()
-    given = [
-        *settings.cppflags,
-        *(settings.cxxflags if is_cxx else settings.cflags),
-        *(word for word in target.spec.extra_compile_args if _suits(word, is_cxx)),
-        *source.args,
-    ]
     return (
         *([f"-std={target.tensorflow.standard}"] if is_cxx else []),
         *(["-stdlib=libc++"] if is_cxx and target.uses_libcxx else []),
@@ -53,7 +45,7 @@ def _flags(source: Source, target: Target, settings: Settings, folder: Path) -> 
         *include_flags(target),
         *(f"-isystem{path}" for path in toolkit_dirs),
         *prefix_map_flags(target, settings, folder),
-        *raise_standard(target.tensorflow.standard, given),
+        *given_flags(source, target, settings),
     )
 
 
@@ -68,20 +60,5 @@ def as_operand(path: str) -> str:
     return os.path.join(os.curdir, path) if path.startswith(("-", "@")) else path
 
 
-def _suits(argument: str, is_cxx: bool) -> bool:
-    """extra_compile_args is for both C and C++ files, but a -std= suits only one language."""
-    return not re.match(r"--?std=", argument) or ("++" in argument) == is_cxx
-
-
-def marker_step(target: Target, settings: Settings, folder: Path) -> Step:
-    text = marker_source(target)
-    command = (*target.host.cxx, "-fPIC", *target_flags(target, settings), "-x", "c", "-c")
-    output = object_path(folder, "marker", (*command, text), target)
-    # The library records this name, so it is a fixed one.
-    source = output.with_suffix("") / "marker.c"
-    return Step(
-        "preparing the link",
-        (*command, str(source), "-o", str(output)),
-        output,
-        files={source: text},
-    )
+def marker_command(target: Target, settings: Settings) -> tuple[str, ...]:
+    return (*target.host.cxx, "-fPIC", *target_flags(target, settings), "-x", "c", "-c")

@@ -1,15 +1,13 @@
 """Command lines for Microsoft's compiler and linker."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .._config.flags import raise_standard
 from .._config.settings import Settings
 from .._config.spec import Source
 from .._model import LibraryPlan, Target
 from .._util.step import Step
-from .common import link_step, marker_source, object_path, source_step, tool_environ
+from .common import given_flags, link_step, source_step
 from .preprocessor import machine_folders, macro_flags, system_include_dirs
 
 _COMMON = ("/nologo", "/MD", "/Brepro")
@@ -36,12 +34,6 @@ def _flags(source: Source, target: Target, settings: Settings, folder: Path) -> 
     is_cxx = source.language == "c++"
     assert target.host.msvc is not None
     system = [*system_include_dirs(target), *target.host.msvc.include_dirs]
-    given = [
-        *settings.cppflags,
-        *(settings.cxxflags if is_cxx else settings.cflags),
-        *(w for w in target.spec.extra_compile_args if is_cxx or not re.match(r".std:c\+", w)),
-        *source.args,
-    ]
     return (
         *_COMMON,
         *([f"/std:{target.tensorflow.standard}", *_CXX] if is_cxx else []),
@@ -52,21 +44,12 @@ def _flags(source: Source, target: Target, settings: Settings, folder: Path) -> 
         *(f"/I{path}" for path in target.spec.include_dirs),
         *(word for path in system for word in ("/external:I", str(path))),
         *(f"/d1trimfile:{path}\\" for path in machine_folders(target, settings, folder)),
-        *raise_standard(target.tensorflow.standard, given),
+        *given_flags(source, target, settings),
     )
 
 
-def marker_step(target: Target, settings: Settings, folder: Path) -> Step:
-    text, command = marker_source(target), (*target.host.cxx, "/c", *_COMMON)
-    output = object_path(folder, "marker", (*command, text), target)
-    source = output.with_suffix(".c")
-    return Step(
-        "preparing the link",
-        (*command, f"/Tc{source}", f"/Fo{output}"),
-        output,
-        files={source: text},
-        environ=tool_environ(target),
-    )
+def marker_command(target: Target, settings: Settings) -> tuple[str, ...]:
+    return (*target.host.cxx, "/c", *_COMMON)
 
 
 def plan_link(

@@ -7,6 +7,7 @@ from .._config.settings import Settings
 from .._config.spec import Source
 from .._model import PUBLIC_HEADERS, LibraryPlan, Target
 from . import gnu, link_elf, link_macho, msvc, nvcc
+from .common import marker_step
 
 _LINKERS = {"linux": link_elf, "darwin": link_macho, "win32": msvc}
 _OP_RUNTIME = PUBLIC_HEADERS / "tf_build_ext/runtimes/all.cc"
@@ -28,7 +29,7 @@ def plan_library(target: Target, settings: Settings, folder: Path) -> LibraryPla
         source = Source(str(target.relocated(_OP_RUNTIME)), "c++")
         (runtime,) = dialect.compile_steps([source], target, settings, folder)
         host.append(dataclasses.replace(runtime, description="preparing the runtime of op.h"))
-    host.append(dialect.marker_step(target, settings, folder))
+    host.append(marker_step(dialect.marker_command(target, settings), target, folder))
     plan: LibraryPlan = _LINKERS[target.tensorflow.system].plan_link(
         [*device, *host], target, settings, folder
     )
