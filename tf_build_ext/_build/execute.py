@@ -128,7 +128,7 @@ def step_environment(settings: Settings, temporary: Path, step: Step) -> dict[st
 def _link_elf(step: LinkStep, depfile: Path, run: RunCommand, settings: Settings) -> Result:
     depfile.unlink(missing_ok=True)
     result = run((*step.command, "-Xlinker", f"--dependency-file={depfile}"))
-    if not result.ok and "--dependency-file" in result.output:  # it came with binutils 2.35
+    if not result.ok and "--dependency-file" in result.output:  # binutils before 2.35
         result = _extract_trace(run((*step.command, "-Xlinker", "--trace")), depfile, settings.root)
     if not result.ok:
         return result

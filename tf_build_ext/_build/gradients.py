@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from .._util.errors import BuildError, suggest
 
 _FLOATING = {"half", "bfloat16", "float", "double", "complex64", "complex128"}
-# A kernel for `void` serves more, but no gradient flows through the others.
+# A kernel for `void` takes every dtype, but only these matter to a gradient.
 _NUMBERS = _FLOATING | {"bool", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))}
 
 

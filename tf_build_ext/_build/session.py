@@ -95,8 +95,8 @@ class Session:
         """A copy of the plugin's headers, in a folder that is named after their content.
 
         pip installs the plugin in a new temporary folder for each build. With that folder in the
-        commands, no object could be reused, and an editor would not find the headers. A
-        script outlives the cache, so its plan names the installed headers.
+        commands, no object could be reused, and an editor would not find the headers. A user's
+        script gets the installed headers instead, because the cache may be cleared before it runs.
         """
         paths = sorted([*HEADERS.rglob("*.*"), *PUBLIC_HEADERS.rglob("*.*")])
         files = {path.relative_to(PACKAGE): path.read_bytes() for path in paths}
@@ -135,7 +135,7 @@ class Session:
         error is raised, unless `failures` keeps it.
         """
         settings, failures = self.settings, failures or Failures()
-        if failures.keep_going:  # A lack of these is no failure of one extension.
+        if failures.keep_going:  # Without these, the whole build fails and not each extension.
             _ = self.tensorflows, self.host
         with disk_errors(), log.holding_notices() as notices:
             if settings.verbose or settings.publish:

@@ -77,7 +77,7 @@ def find_missing(target: Target, imports: Mapping[str, Sequence[str]]) -> Missin
     if not absent:
         return None
     unfit = {version for _, version in absent}
-    # What the newest known version lacks is assumed gone for good. An earlier gap is skipped.
+    # What the newest known version lacks is assumed removed. Earlier versions are only excluded.
     before = None
     while later and later[-1] in unfit:
         before = later.pop()
@@ -133,7 +133,7 @@ def _cause(target: Target) -> str:
     missing = target.missing_api
     assert missing is not None
     versions = [*missing.skipped, *([f"{missing.before} and later"] if missing.before else [])]
-    # Mach-O binds each import to one library, so there a function that moves is as good as gone.
+    # Mach-O binds each import to one library, so there a function that moves counts as missing.
     how = "missing or in another library" if target.tensorflow.system == "darwin" else "missing"
     return (
         f"{target.spec.name} has stable_abi=True, but imports C functions that are {how} in "

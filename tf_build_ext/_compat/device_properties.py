@@ -173,7 +173,7 @@ def _with_full_includes(text: str, name: str, include: Path) -> str:
 
 
 def _cuda_headers(include: Path, toolkit_dirs: Sequence[Path]) -> Iterator[tuple[str, str]]:
-    """Lead from the CUDA headers in TensorFlow's wheel to the toolkit's.
+    """Yield headers that redirect the CUDA headers in TensorFlow's wheel to the toolkit's.
 
     Both versions have the same include guards. If TensorFlow's came first, the op's own calls to
     the toolkit's runtime would use the structs of the other version.

@@ -21,7 +21,7 @@ from .locks import Locked, from_command_line, from_dry_run, from_lock_file
 
 # This matches the temporary environments that pip, build, PDM and uv make for one build.
 _TEMPORARY = re.compile(r"[\\/]((pip-|pdm-)?build-env-|builds-v\d+[\\/])")
-# Poetry's has a name that a user's own could have too.
+# Poetry's temporary environment is named like an ordinary one, so its parent process is checked.
 _LIKE_POETRYS = re.compile(r".*[\\/]tmp\w{8}[\\/]\.venv")
 _UV_LOCKING_COMMANDS = {"add", "build", "lock", "remove", "run", "sync", "version"}
 _RESOLVING_COMMANDS = {"add", "install", "remove", "sync", "update"}  # of Poetry and PDM
@@ -80,7 +80,7 @@ def find_installation(environ: Mapping[str, str]) -> Installation:
 @functools.cache
 def _installation() -> Installation:
     installer = _nearest_installer()
-    # A dry run builds only metadata, and must not start another.
+    # A dry run only builds metadata. Starting another one from it would never end.
     if installer is None or "--dry-run" in installer.arguments:
         return Installation()
     if installer.name == "pip":
@@ -188,7 +188,7 @@ def _resolve(installer: _Installer) -> Locked | None:
 
 
 def _activated(environ: Mapping[str, str]) -> Path | None:
-    """uv passes over conda's base environment."""
+    """Return the activated environment. As in uv, conda's base environment does not count."""
     conda = environ.get("CONDA_PREFIX") if environ.get("CONDA_DEFAULT_ENV") != "base" else None
     prefix = environ.get("VIRTUAL_ENV") or conda
     return Path(prefix) if prefix else None

@@ -69,7 +69,7 @@ def _search(settings: Settings, requirements: TensorFlowRequirements, cache: Pat
             not_locked.append(tensorflow)
         else:
             return _announce(tensorflow, "; ".join([f"it is in {role}", *skipped]))
-    if not_locked:  # Only the plugin's own backend can ask for the locked one.
+    if not_locked:  # A project with another build backend cannot ask for the locked version.
         return _announce(not_locked[0], "; ".join(skipped))
     raise NoTensorFlow(
         f"There is no TensorFlow to build against: {'; '.join(skipped)}.",
@@ -158,8 +158,8 @@ def _candidates(settings: Settings) -> Iterator[tuple[str, str, Mapping[str, str
     outside = _without_isolation(settings.environ)
     if is_temporary(sys.prefix):
         target = find_installation(settings.environ).target
-        # Only the first is tried. uv overwrites VIRTUAL_ENV, and the conda environment that is also
-        # active need not be the one being installed into.
+        # Only the innermost activated environment is tried. uv overwrites VIRTUAL_ENV, and a conda
+        # environment that is also active need not be the one being installed into.
         activated = next(iter(settings.activated_prefixes), None)
         if target and (python := _python_at(target)):
             yield "the installer's environment", python, outside

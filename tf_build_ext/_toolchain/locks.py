@@ -46,7 +46,8 @@ def from_lock_file(lock: Path | None) -> Locked | None:
     tables = read_toml(lock) if lock else {}
     return _only_tensorflow(
         Locked(package["name"], package["version"], str(lock))
-        for package in tables.get("package") or tables.get("packages", ())  # or as in pylock.toml
+        for package in tables.get("package")
+        or tables.get("packages", ())  # the latter in pylock.toml
         if canonicalize_name(package["name"]) in DISTRIBUTIONS
         and "version" in package
         and any(_holds(Marker(marker) if marker else None) for marker in _markers(package))
@@ -88,7 +89,7 @@ def _only_tensorflow(packages: Iterable[Locked]) -> Locked | None:
 
 
 def _holds(marker: Marker | None) -> bool:
-    # pylock.toml selects by these two, and any group may be the one that is being installed.
+    # It is not known which extras and groups are being installed, so markers on them count as true.
     if marker is None or re.search(r" in (extras|dependency_groups)\b", str(marker)):
         return True
     return marker.evaluate({"extra": ""})
@@ -97,7 +98,7 @@ def _holds(marker: Marker | None) -> bool:
 def _markers(package: Mapping[str, Any]) -> Iterator[str]:
     """Yield the conditions, any of which selects a locked package. Each tool has its own key."""
     markers = package.get("resolution-markers") or package.get("markers") or package.get("marker")
-    if isinstance(markers, dict):  # Poetry's, by dependency group
+    if isinstance(markers, dict):  # Poetry has a marker for each dependency group.
         yield from markers.values()
     else:
         yield from markers if isinstance(markers, list) else [markers or ""]

@@ -27,7 +27,7 @@ def compile_error(
     cuda: Cuda, spec: Spec, host: HostCompiler, settings: Settings, cache: Path
 ) -> str:
     """Return nvcc's first error for an empty source, or an empty string if that compiles."""
-    if settings.nvcc or not spec.has_cuda_sources:  # There is no choice, or nvcc will not run.
+    if settings.nvcc or not spec.has_cuda_sources:  # The user has chosen, or nvcc is not needed.
         return ""
     # Most toolkits need no flags, so all projects share the first answer. A user's flags may work
     # around a failure, as -allow-unsupported-compiler does.

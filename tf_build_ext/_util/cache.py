@@ -57,7 +57,7 @@ def open_cache(named: Path | None) -> Path:
 
 def header_cache(cache: Path, launcher: Sequence[str]) -> Path:
     """Return the cache for generated headers. ccache hashes their paths, so it needs fixed ones."""
-    with contextlib.suppress(BuildError):  # the build then only gets fewer hits
+    with contextlib.suppress(BuildError):  # Without it, ccache just gets fewer hits.
         return _temporary() if launcher else cache
     return cache
 

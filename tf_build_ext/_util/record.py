@@ -86,7 +86,7 @@ class BuildRecord:
                 if not is_ours and file.was_edited_since(started_ns):
                     return False
                 if file.is_file and not is_read:
-                    continue  # it was there, and an earlier one in the search path hid it
+                    continue  # The tool read an earlier file of this name in the search path.
                 index = self._index_by_path[path] = self._index_of(file)
             if is_read and not self._files[index].kind:
                 return False

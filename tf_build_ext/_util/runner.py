@@ -104,7 +104,7 @@ def _in_parallel(
                 log.logger.log(log.STATUS, "%s", ", ".join(status))
                 for future in futures.wait(running, 1, futures.FIRST_COMPLETED).done:
                     (step, _), result = running.pop(future), future.result()
-                    # Python raises this in its main thread only, which a build need not run in.
+                    # Ctrl-C raises only in the main thread, and a build may run in another.
                     if result.status == -signal.SIGINT:
                         raise KeyboardInterrupt
                     yield step, result
