@@ -12,7 +12,7 @@ from support.binaries import CUDA13
 from support.shell import run
 from support.toolchains import plan
 from tf_build_ext._build.execute import Executor
-from tf_build_ext._commands.nvcc import _for_host
+from tf_build_ext._commands.nvcc import for_host
 from tf_build_ext._config.settings import read_settings
 from tf_build_ext._util.step import Step
 
@@ -36,5 +36,5 @@ def test_through_nvcc(tmp_path_factory, words):
     literals = [json.dumps(word, ensure_ascii=False) for word in words]
     source = tmp_path_factory.mktemp("nvcc") / "macros.cu"
     source.write_text("".join(f"BEGIN M{i} END\n" for i in range(len(words))))
-    flags = _for_host(f"-DM{i}={literal}" for i, literal in enumerate(literals))
+    flags = for_host(f"-DM{i}={literal}" for i, literal in enumerate(literals))
     assert re.findall("BEGIN (.*) END", run(CUDA13 / "bin/nvcc", "-E", source, *flags)) == literals
