@@ -117,6 +117,8 @@ def test_a_failed_link(project, arguments, cause, remedy, linker):
         ("project/pkg/cc/n.h", "include_dirs=['..']"),
         ("cc/N.h", "The project has pkg/cc/n.h"),
         ("boost/absent.hpp", "Install the library that has boost/absent.hpp"),
+        ("custom.h", "Install the library that has custom.h"),
+        ("cufft.h", "cufft.h is CUDA's"),
     ],
 )
 def test_a_header_that_is_not_found(project, header, remedy):
