@@ -27,7 +27,7 @@ TFOP_KERNEL(Total, Total);
 """
 LANES = """
 TFOP(Lanes).Input("x: int32[]").Output("y: int32[]");
-void Lanes(tfop::In<int32_t> x, tfop::Out<int32_t> y) {
+void Lanes(tfop::Cpu&, tfop::In<int32_t> x, tfop::Out<int32_t> y) {
   const auto scale = [](int value, auto lanes) { return value * decltype(lanes)::value; };
   y[0] = tfop::Vectorize(scale)(x[0]);
 }
