@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from .._config.settings import Settings
+from .._diagnose.sources import utf16_file_in
 from .._diagnose.steps import explain_step
 from .._model import CompileStep, LinkStep, Target
 from .._shared._remedies import pip_install_command
-from .._util.cache import header_cache
 from .._util.errors import BuildError
 from .._util.files import read_or_empty
 from .._util.jobs import affordable_jobs
@@ -32,7 +32,7 @@ class Executor:
     def __init__(self, folder: Path, settings: Settings, cache: Path) -> None:
         self.runner = Runner(folder, force=settings.force, verbose=settings.verbose)
         self.precompiler = Precompiler(folder, cache, settings)
-        self._folder, self._settings, self._cache = folder, settings, cache
+        self._folder, self._settings = folder, settings
 
     def run(
         self,
@@ -89,16 +89,16 @@ class Executor:
 
         if isinstance(step, LinkStep) and step.depfile:
             return _link_elf(step, step.depfile, run, settings)
-        result = self.precompiler.execute(step, run) or run(self._launched(step))
-        if isinstance(step, CompileStep) and step.header_prefix and step.depfile:
-            return _extract_headers(result, step.header_prefix, step.depfile)
+        result = self.precompiler.execute(step, run) or run(with_launcher(step, settings))
+        if not isinstance(step, CompileStep):
+            return result
+        if step.header_prefix and step.depfile:
+            result = _extract_headers(result, step.header_prefix, step.depfile)
+        if not result.ok and (name := utf16_file_in(result.output, settings.root)):
+            # Such a file gets an error for every character, so only the first ones are kept.
+            end = result.output.index(name) + 2000
+            return dataclasses.replace(result, output=result.output[:end])
         return result
-
-    def _launched(self, step: Step) -> list[str]:
-        """ccache hashes the path of the plugin's headers, so it gets a copy that does not move."""
-        caches = (self._cache, header_cache(self._cache, self._settings.launcher))
-        usual, fixed = (str(cache / "includes") for cache in caches)
-        return [word.replace(usual, fixed) for word in with_launcher(step, self._settings)]
 
 
 def with_launcher(step: Step, settings: Settings) -> tuple[str, ...]:
@@ -128,7 +128,7 @@ def step_environment(settings: Settings, temporary: Path, step: Step) -> dict[st
 def _link_elf(step: LinkStep, depfile: Path, run: RunCommand, settings: Settings) -> Result:
     depfile.unlink(missing_ok=True)
     result = run((*step.command, "-Xlinker", f"--dependency-file={depfile}"))
-    if not result.ok and "--dependency-file" in result.output:  # it came with binutils 2.35
+    if not result.ok and "--dependency-file" in result.output:  # binutils before 2.35
         result = _extract_trace(run((*step.command, "-Xlinker", "--trace")), depfile, settings.root)
     if not result.ok:
         return result

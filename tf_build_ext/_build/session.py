@@ -22,22 +22,16 @@ from .._model import (
     Target,
     TensorFlow,
 )
+from .._shared._remedies import join
 from .._toolchain.host import find_host_compiler
 from .._toolchain.inputs import check_files
 from .._toolchain.interpreter import choose_tensorflows, report_unknown_target
 from .._toolchain.sanitizer import sanitizer_variables, with_variables
 from .._toolchain.target import discover_targets
 from .._util import log
-from .._util.cache import (
-    header_cache,
-    mark_recently_used,
-    open_cache,
-    open_workspace,
-    shell_safe_cache,
-)
+from .._util.cache import header_cache, mark_recently_used, open_cache, open_workspace
 from .._util.errors import disk_errors
 from .._util.files import digest, write_files
-from .._util.process import join
 from .._util.runner import prepare
 from .builder import Builder
 from .failures import Failures
@@ -73,18 +67,9 @@ class Session:
     def cache(self) -> Path:
         return open_cache(self.settings.cache_dir)
 
-    @cached_property
-    def build_cache(self) -> Path:
-        """`cache`, or a temporary folder if its path has characters that nvcc mishandles."""
-        return shell_safe_cache(self.cache)
-
     @property
-    def caches(self) -> set[Path]:
-        return {
-            self.cache,
-            self.build_cache,
-            header_cache(self.build_cache, self.settings.launcher),
-        }
+    def caches(self) -> list[Path]:
+        return list(dict.fromkeys([self.cache, header_cache(self.cache, self.settings.launcher)]))
 
     @cached_property
     def tensorflows(self) -> list[TensorFlow]:
@@ -110,21 +95,21 @@ class Session:
         """A copy of the plugin's headers, in a folder that is named after their content.
 
         pip installs the plugin in a new temporary folder for each build. With that folder in the
-        commands, no object could be reused, and an editor would not find the headers. A
-        script outlives the cache, so its plan names the installed headers.
+        commands, no object could be reused, and an editor would not find the headers. A user's
+        script gets the installed headers instead, because the cache may be cleared before it runs.
         """
         paths = sorted([*HEADERS.rglob("*.*"), *PUBLIC_HEADERS.rglob("*.*")])
         files = {path.relative_to(PACKAGE): path.read_bytes() for path in paths}
-        entry = Path("includes", digest(list(files.items())))
-        for cache in {self.build_cache, header_cache(self.build_cache, self.settings.launcher)}:
-            write_files({cache / entry / name: content for name, content in files.items()})
-            mark_recently_used(cache / entry)
-        return self.build_cache / entry
+        cache = header_cache(self.cache, self.settings.launcher)
+        entry = cache / "includes" / digest(list(files.items()))
+        write_files({entry / name: content for name, content in files.items()})
+        mark_recently_used(entry)
+        return entry
 
     def targets(self, request: BuildRequest) -> list[Target]:
         """Return the libraries to build for an extension, and write their generated headers."""
         tensorflows = [with_variables(found, self._sanitizer) for found in self.tensorflows]
-        found = discover_targets(request, self.settings, tensorflows, self.host, self.build_cache)
+        found = discover_targets(request, self.settings, tensorflows, self.host, self.cache)
         if not request.spec.stable_abi:
             report_unknown_target(
                 request.spec.name, tensorflows[0], self.settings, self.requirements
@@ -150,7 +135,7 @@ class Session:
         error is raised, unless `failures` keeps it.
         """
         settings, failures = self.settings, failures or Failures()
-        if failures.keep_going:  # A lack of these is no failure of one extension.
+        if failures.keep_going:  # Without these, the whole build fails and not each extension.
             _ = self.tensorflows, self.host
         with disk_errors(), log.holding_notices() as notices:
             if settings.verbose or settings.publish:
@@ -162,15 +147,15 @@ class Session:
                     relocated = partial(dataclasses.replace, header_root=self._header_root)
                     targets[request] = list(map(relocated, self.targets(request)))
             with (
-                open_workspace(self.build_cache, workspace or digest(settings.root)) as folder,
-                Builder(folder, settings, self.build_cache, targets, notices) as builder,
+                open_workspace(self.cache, workspace or digest(settings.root)) as folder,
+                Builder(folder, settings, self.cache, targets, notices) as builder,
             ):
                 yield builder.build(self.requirements, siblings or {}, failures)
 
     def plan_for_script(self, request: BuildRequest, folder_key: object) -> LibraryPlan:
         """Plan a library for the user's own script or Makefile, and make the files it expects."""
         (target,) = self.targets(request)
-        folder = self.build_cache / "scripts" / digest(folder_key)
+        folder = self.cache / "scripts" / digest(folder_key)
         plan = plan_library(dataclasses.replace(target, is_for_script=True), self.settings, folder)
         for step in plan.objects:
             prepare(step)

@@ -1,7 +1,7 @@
 """Say where a header that the compiler did not find is, or how to get it."""
 
-import codecs
 import itertools
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -11,6 +11,10 @@ from .._model import Target
 from .._util.files import read_or_empty
 
 _MOST_FOLDERS = 5000  # a project may hold a data set
+_CUDA_HEADER = re.compile(
+    r"(^|/)(cu(da|blas|dnn|fft|file|pti|rand|solver|sparse|Complex)|nccl|npp"
+    r"|nv(rtc|jpeg|ml|tx|Tools|Jit)|cub/|thrust/|(driver|vector)_types)"
+)
 
 
 def missing_header_remedy(header: str, target: Target, root: Path) -> str:
@@ -29,14 +33,11 @@ def missing_header_remedy(header: str, target: Target, root: Path) -> str:
         return "For Python's and pybind11's headers, set pybind11=True."
     if header.startswith(("tensorflow/", "tsl/", "xla/")):
         return f"TensorFlow {target.tensorflow.version} does not install {header}. Do without it."
-    is_cudas = name.startswith(("cuda", "cufft", "cublas")) or header.startswith(
-        ("thrust/", "cub/")
-    )
-    if target.cuda is None and is_cudas:
+    if target.cuda is None and _CUDA_HEADER.search(header):
         return (
-            "It is CUDA's, and this build has none. Put the #include under `#if GOOGLE_CUDA`. If "
-            'host code needs it, set cuda="required", and undef_macros=["GOOGLE_CUDA"] unless the '
-            "op has GPU kernels."
+            f"{header} is CUDA's, and this build has none. Put the #include under "
+            '`#if GOOGLE_CUDA`. If host code needs it, set cuda="required", and '
+            'undef_macros=["GOOGLE_CUDA"] unless the op has GPU kernels.'
         )
     if header.endswith(".pb.h"):
         return f"protoc generates it. List {name.removesuffix('.pb.h')}.proto among the sources."
@@ -68,9 +69,8 @@ def sources_not_in_utf8(target: Target, root: Path) -> Iterator[str]:
 
 
 def utf16_file_in(output: str, root: Path) -> str | None:
-    """Return the first file with a diagnostic that starts as UTF-16 or UTF-32 text does."""
+    """Return the first file with a diagnostic that is in UTF-16 or UTF-32."""
     for name in dict.fromkeys(re.findall(r"^(\S.*?)[:(]\d+[:)]", output, re.MULTILINE)[:20]):
-        start = read_or_empty(root / name)[:4]
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in start:
+        if not json.detect_encoding(read_or_empty(root / name)).startswith("utf-8"):
             return str(name)
     return None

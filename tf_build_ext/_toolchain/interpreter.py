@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from .._config.requirements import TensorFlowRequirements
 from .._config.settings import Settings
 from .._model import Interpreter, TensorFlow
@@ -67,7 +69,7 @@ def _search(settings: Settings, requirements: TensorFlowRequirements, cache: Pat
             not_locked.append(tensorflow)
         else:
             return _announce(tensorflow, "; ".join([f"it is in {role}", *skipped]))
-    if not_locked:  # Only the plugin's own backend can ask for the locked one.
+    if not_locked:  # A project with another build backend cannot ask for the locked version.
         return _announce(not_locked[0], "; ".join(skipped))
     raise NoTensorFlow(
         f"There is no TensorFlow to build against: {'; '.join(skipped)}.",
@@ -85,7 +87,8 @@ def _may_be_changing(folder: Path, locked: Locked, settings: Settings) -> bool:
 
 def _first_install_command(settings: Settings, requirements: TensorFlowRequirements) -> str:
     _, executable, environ = next(_candidates(settings))
-    return install_command_for(locate(executable, environ), requirements.request())
+    wanted = Requirement(requirements.request())
+    return install_command_for(locate(executable, environ), f"{wanted.name} {wanted.specifier}")
 
 
 def install_command_for(interpreter: Interpreter, *arguments: str) -> str:
@@ -106,10 +109,8 @@ def report_unknown_target(
     name: str, tensorflow: TensorFlow, settings: Settings, requirements: TensorFlowRequirements
 ) -> None:
     """Say so if an op that fits one TensorFlow is built for one that the user may not have."""
-    folder, locked = (
-        tensorflow.interpreter.tensorflow_dir,
-        locked_tensorflow(settings, requirements),
-    )
+    folder = tensorflow.interpreter.tensorflow_dir
+    locked = locked_tensorflow(settings, requirements)
     if locked and not locked.admits(tensorflow.version):
         why = f"{locked.origin} has {locked.version}"
     elif folder and is_temporary(folder) and not (locked or settings.publish):
@@ -137,7 +138,7 @@ def locate(executable: str, environ: Mapping[str, str]) -> Interpreter:
 
 def _named(name: str, settings: Settings, cache: Path) -> TensorFlow:
     path = os.path.expanduser(name)
-    executable = _python_in(Path(path)) or shutil.which(path, path=settings.path)
+    executable = _python_at(Path(path)) or shutil.which(path, path=settings.path)
     if executable is None:
         raise BuildError(
             f"{settings.pythons_from} names {name}, which is not a program.",
@@ -157,12 +158,12 @@ def _candidates(settings: Settings) -> Iterator[tuple[str, str, Mapping[str, str
     outside = _without_isolation(settings.environ)
     if is_temporary(sys.prefix):
         target = find_installation(settings.environ).target
-        # Only the first is tried. uv overwrites VIRTUAL_ENV, and the conda environment that is also
-        # active need not be the one being installed into.
+        # Only the innermost activated environment is tried. uv overwrites VIRTUAL_ENV, and a conda
+        # environment that is also active need not be the one being installed into.
         activated = next(iter(settings.activated_prefixes), None)
         if target and (python := _python_at(target)):
             yield "the installer's environment", python, outside
-        elif activated and not is_temporary(activated) and (python := _python_in(activated)):
+        elif activated and not is_temporary(activated) and (python := _python_at(activated)):
             yield "the activated environment", python, outside
     else:
         yield "the environment being installed into", sys.executable, outside
@@ -179,12 +180,9 @@ def _without_isolation(environ: Mapping[str, str]) -> Mapping[str, str]:
 
 
 def _python_at(target: Path) -> str | None:
-    return str(target) if target.is_file() else _python_in(target)
-
-
-def _python_in(prefix: Path) -> str | None:
-    folders = (prefix / "bin", prefix / "Scripts", prefix)
-    return shutil.which("python", path=os.pathsep.join(map(str, folders)))
+    """`target` is a python, or the prefix of an environment."""
+    folders = os.pathsep.join(map(str, (target / "bin", target / "Scripts", target)))
+    return shutil.which(str(target) if target.is_file() else "python", path=folders)
 
 
 def _announce(tensorflow: TensorFlow, reason: str) -> TensorFlow:

@@ -10,9 +10,10 @@ from concurrent import futures
 from contextlib import closing
 from pathlib import Path
 
+from .._shared._remedies import join
 from . import log
 from .files import write_files
-from .process import Result, join
+from .process import Result
 from .record import BuildRecord
 from .step import Dependencies, Step, StepFailed
 
@@ -72,7 +73,7 @@ class Runner:
                         self.record.add(step, dependencies, started)
                     self.made.add(step.output)
                     if result.output.strip():
-                        log.logger.log(level, "%s", _shortened(result.output))
+                        log.logger.log(level, "%s", result.output.rstrip())
         finally:
             self.record.save()
         return failures
@@ -91,8 +92,10 @@ def _in_parallel(
     cancel = threading.Event()
     with futures.ThreadPoolExecutor(jobs) as pool:
         try:
-            while not all(s.is_optional for s in (*waiting, *(s for s, _ in running.values()))):
+            while True:
                 ready = [step for step in waiting if unmade.isdisjoint(step.inputs)]
+                if all(s.is_optional for s in (*ready, *(s for s, _ in running.values()))):
+                    return
                 for step in ready[: jobs - len(running)]:
                     waiting.remove(step)
                     running[pool.submit(execute, step, cancel)] = step, time.monotonic()
@@ -101,32 +104,16 @@ def _in_parallel(
                 log.logger.log(log.STATUS, "%s", ", ".join(status))
                 for future in futures.wait(running, 1, futures.FIRST_COMPLETED).done:
                     (step, _), result = running.pop(future), future.result()
-                    # Python raises this in its main thread only, which a build need not run in.
+                    # Ctrl-C raises only in the main thread, and a build may run in another.
                     if result.status == -signal.SIGINT:
                         raise KeyboardInterrupt
                     yield step, result
-                    unmade.discard(step.output)
-                    if not result.ok:
-                        waiting = _independent_of(step, waiting) if keep_going else []
+                    if result.ok:
+                        unmade.discard(step.output)
+                    elif not keep_going:
+                        waiting.clear()
         finally:
             cancel.set()
-
-
-def _independent_of(failed: Step, steps: Sequence[Step]) -> list[Step]:
-    lacking, independent = {failed.output}, []
-    for step in steps:  # Each comes after those that make its inputs.
-        if lacking.isdisjoint(step.inputs):
-            independent.append(step)
-        else:
-            lacking.add(step.output)
-    return independent
-
-
-def _shortened(output: str) -> str:
-    """A source in UTF-16 gets an error for every character, so only the first are shown."""
-    lines = output.rstrip().split("\n")
-    is_flood = len(lines) > 50 and "null character" in output[:5000]
-    return "\n".join([*lines[:3], "..."] if is_flood else lines)
 
 
 def prepare(step: Step) -> None:
