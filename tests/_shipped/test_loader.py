@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from support.projects import PROJECTS
-from tf_build_ext._shipped import _loader, _manifest, _remedies
+from tf_build_ext._shared import _manifest, _remedies
+from tf_build_ext._shipped import _loader
 
 
 @pytest.mark.parametrize(
