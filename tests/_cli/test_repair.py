@@ -83,7 +83,7 @@ def test_a_wheel_with_an_absolute_run_path(project, tmp_path):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("tensorflow>=2.15", "admits versions that the wheel does not load in, such as 2.21"),
+        ("tensorflow>=2.15", "versions that the wheel does not load in: it is for TensorFlow 2.22"),
         ("tensorflow-cpu==2.19.*", "admits no version that the wheel loads in"),
     ],
 )

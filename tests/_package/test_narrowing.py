@@ -4,7 +4,12 @@ from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
 from tf_build_ext import BuildError
-from tf_build_ext._package.requirements import compatible_versions, disagreement, narrow
+from tf_build_ext._package.requirements import (
+    compatible_versions,
+    disagreement,
+    loadable_versions,
+    narrow,
+)
 from tf_build_ext._shared._manifest import fits
 
 
@@ -15,6 +20,8 @@ from tf_build_ext._shared._manifest import fits
         ("tensorflow>=2.15,<3", ["2.20.0", "2.19.1"], False, "tensorflow>=2.19,<2.21"),
         ("tensorflow>=2.15,!=2.19.0", ["2.19.1"], False, "tensorflow==2.19.*,!=2.19.0"),
         ("tensorflow>=2.19.1", ["2.19.1"], False, "tensorflow==2.19.*,>=2.19.1"),
+        ("tensorflow>=2.19,!=2.19.12", ["2.19.1"], False, "tensorflow==2.19.*,!=2.19.12"),
+        ("tensorflow===2.19.1", ["2.19.1"], False, "tensorflow==2.19.*,===2.19.1"),
         ("tensorflow>=2.10", ["2.22.0", "2.15.1"], True, "tensorflow>=2.15"),
         ("tensorflow<3", ["2.15.1"], True, "tensorflow>=2.15,<3"),
         ("tf-nightly>=2.15", ["2.23.0-dev20261201"], False, "tf-nightly==2.23.0.dev20261201"),
@@ -49,8 +56,19 @@ def test_a_narrowed_requirement_admits_just_what_the_loader_accepts(minors, stab
     line = narrow("tensorflow>=2", compatible_versions(built, stable_abi))
     versions = [f"2.{minor}.{patch}" for minor in range(10, 35) for patch in (0, 2)]
     assert list(Requirement(line).specifier.filter(versions)) == list(filter(loads, versions))
-    assert disagreement(line, built, loads) is None
-    assert "admits versions" in disagreement("tensorflow>=2", built, loads)
+    loadable = loadable_versions({"libraries": entries})
+    assert list(loadable.filter(versions)) == list(filter(loads, versions))
+    assert disagreement(line, loadable) is None
+    assert disagreement(f"tensorflow==2.{min(minors)}.*", loadable) is None
+    assert "admits versions" in disagreement("tensorflow>=2", loadable)
+
+
+def test_the_limits_of_a_stable_library():
+    limits = {"from": "2.15.0", "except": ["2.20", "2.21"], "before": "2.24"}
+    entry = {"tensorflow": {"version": "2.22.0", "stable_abi": True, **limits}}
+    versions = [f"2.{minor}.0" for minor in range(10, 30)]
+    loadable = loadable_versions({"libraries": [entry]})
+    assert list(loadable.filter(versions)) == [v for v in versions if fits(entry, v, 1)]
 
 
 def test_a_pre_release_cannot_share_a_wheel():
@@ -68,6 +86,5 @@ def test_a_pre_release_cannot_share_a_wheel():
     ],
 )
 def test_markers_in_a_disagreement(line, agrees):
-    assert (
-        disagreement(line, ["2.22.0"], lambda version: version[:5] == "2.22.") is None
-    ) == agrees
+    loadable = compatible_versions(["2.22.0"], stable_abi=False).to_range()
+    assert (disagreement(line, loadable) is None) == agrees

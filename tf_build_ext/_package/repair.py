@@ -2,6 +2,7 @@
 
 import email
 import functools
+import operator
 import os
 import re
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .._config.settings import Settings
-from .._shared._manifest import fits
+from .._shared._manifest import built_for
 from .._shared._nvidia_packages import library_of
 from .._toolchain.toolkits import LIBRARIES
 from .._util import log
@@ -21,7 +22,7 @@ from .._util.errors import BuildError
 from .._util.files import write_files
 from .._util.process import find_program
 from .manifest import bare_libraries, embedded_record, manifest_of, packages_in, unpacked
-from .requirements import disagreement
+from .requirements import disagreement, loadable_versions
 from .run_paths import is_relative
 
 _TENSORFLOW_LIBRARY = re.compile(
@@ -144,21 +145,12 @@ def _external_references(folder: Path) -> Iterator[str]:
 
 
 def _wrong_requirements(folder: Path, manifests: Sequence[Any]) -> Iterator[str]:
-    built = [library["tensorflow"]["version"] for library in manifests[0]["libraries"]]
+    loadable = functools.reduce(operator.and_, map(loadable_versions, manifests))
     for metadata in folder.glob("*.dist-info/METADATA"):
         for line in email.message_from_bytes(metadata.read_bytes()).get_all("Requires-Dist", []):
-            if problem := disagreement(line, built, functools.partial(_loads, manifests)):
+            if problem := disagreement(line, loadable):
                 yield (
-                    f"Its requirement {problem}. Build it with TF_BUILD_EXT_PUBLISH=1, which "
-                    "narrows one that is not static metadata, and for a TensorFlow that it admits."
+                    f"Its requirement {problem}: it is for TensorFlow {built_for(manifests[0])}. "
+                    "Build it with TF_BUILD_EXT_PUBLISH=1, which narrows one that is not static "
+                    "metadata, and for a TensorFlow that it admits."
                 )
-
-
-def _loads(manifests: Sequence[Any], version: str) -> bool:
-    return all(
-        any(
-            fits(library, version, library["tensorflow"]["cxx11_abi"])
-            for library in manifest["libraries"]
-        )
-        for manifest in manifests
-    )

@@ -1,18 +1,17 @@
 """Narrow a requirement on TensorFlow to the versions that a wheel's libraries load in."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
+from typing import Any
 
+from packaging.ranges import VersionRange
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from .._config.requirements import names_tensorflow
-from .._shared._manifest import series
+from .._shared._manifest import oldest, series
 from .._util.errors import BuildError
-
-_PATCHES = range(10)
-_SERIES = ("1.15", *(f"2.{minor}" for minor in range(100)), "3.0")
 
 
 def compatible_versions(
@@ -21,19 +20,28 @@ def compatible_versions(
     """Return the versions that libraries built on these versions load in."""
     versions = sorted(map(Version, built))
     first, last = versions[0], versions[-1]
-    oldest = series(str(first))  # a pre-release is a series of its own
+    start = series(str(first))  # a pre-release is a series of its own
     if stable_abi:
-        return SpecifierSet(f">={oldest},<{before}" if before else f">={oldest}")
+        return SpecifierSet(f">={start},<{before}" if before else f">={start}")
     if len({series(str(version)) for version in versions}) == 1:
-        return SpecifierSet(f"=={oldest}" if first.is_prerelease else f"=={oldest}.*")
+        return SpecifierSet(f"=={start}" if first.is_prerelease else f"=={start}.*")
     if any(version.is_prerelease or version.major != first.major for version in versions):
         raise BuildError(
             f"No requirement admits just TensorFlow {' and '.join(map(str, versions))}.",
             "Give a pre-release, or another major version, a wheel of its own.",
         )
     gaps = sorted(set(range(first.minor, last.minor)) - {version.minor for version in versions})
-    bounds = [f">={oldest}", f"<{last.major}.{last.minor + 1}"]
+    bounds = [f">={start}", f"<{last.major}.{last.minor + 1}"]
     return SpecifierSet(",".join([*bounds, *(f"!={first.major}.{minor}.*" for minor in gaps)]))
+
+
+def loadable_versions(manifest: Any) -> VersionRange:
+    """Return the versions for which the loader finds a library in this manifest."""
+    versions = VersionRange.empty()
+    for built in (library["tensorflow"] for library in manifest["libraries"]):
+        fitting = compatible_versions([oldest(built)], built.get("stable_abi"), built.get("before"))
+        versions |= (fitting & ",".join(f"!={gap}.*" for gap in built.get("except", ()))).to_range()
+    return versions
 
 
 def narrow(line: str, versions: SpecifierSet) -> str:
@@ -41,34 +49,34 @@ def narrow(line: str, versions: SpecifierSet) -> str:
     requirement = Requirement(line)
     if not _concerns_this_wheel(requirement):
         return line
-    exact = [clause.version for clause in versions if not clause.version.endswith("*")]
-    admitted = list(versions.filter([*possible_releases(), *exact], prereleases=True))
     # The project's own clauses stay if they still exclude something, such as a bad patch release.
     kept = [
         str(clause)
         for clause in requirement.specifier
-        if not all(clause.contains(version, prereleases=True) for version in admitted)
+        if not _releases(versions).is_subset(SpecifierSet([clause]).to_range())
     ]
     requirement.specifier = versions & ",".join(kept)
     return str(requirement)
 
 
-def disagreement(line: str, built: Sequence[str], loads: Callable[[str], bool]) -> str | None:
+def disagreement(line: str, loadable: VersionRange) -> str | None:
     """Say how a requirement on TensorFlow disagrees with the versions that a wheel loads in."""
     requirement = Requirement(line)
-    if not _concerns_this_wheel(requirement):
+    admitted, label = requirement.specifier, f"{requirement.name}{requirement.specifier}"
+    is_for_another = requirement.marker and admitted.is_unsatisfiable()  # as an extra may be
+    if is_for_another or not _concerns_this_wheel(requirement):
         return None
-    admitted = list(requirement.specifier.filter([*built, *possible_releases()], prereleases=True))
-    label = f"{requirement.name}{requirement.specifier}"
-    if not admitted and requirement.marker:  # This may be an extra for another TensorFlow.
-        return None
-    if not any(map(loads, admitted)):
+    if loadable.is_disjoint(admitted.to_range()):
         return f"{label} admits no version that the wheel loads in"
-    unfit = [version for version in admitted if not loads(version)]
-    if not unfit:
+    if loadable.is_superset(_releases(admitted)):
         return None
-    nearest = min(unfit, key=lambda version: abs(Version(version).minor - Version(built[0]).minor))
-    return f"{label} admits versions that the wheel does not load in, such as {nearest}"
+    return f"{label} admits versions that the wheel does not load in"
+
+
+def _releases(versions: SpecifierSet) -> VersionRange:
+    """`==2.19.*` starts with the pre-releases of 2.19.0, which installers pass over."""
+    starts = re.findall(r"==([\d.]+)\.\*", str(versions))
+    return (versions & ",".join(f">={start}" for start in starts)).to_range()
 
 
 def _concerns_this_wheel(requirement: Requirement) -> bool:
@@ -83,8 +91,3 @@ def _concerns_this_wheel(requirement: Requirement) -> bool:
         for extra in ("", *re.findall(r'extra == "(.*?)"', str(marker)))
         for n in range(8, 30)
     )
-
-
-def possible_releases() -> list[str]:
-    """Return a version for each release that there is or may be."""
-    return [f"{series}.{patch}" for series in _SERIES for patch in _PATCHES]

@@ -30,7 +30,9 @@ def install(distribution: Distribution) -> None:
 
 def _pyproject_names_plugin() -> bool:
     try:
-        with open("pyproject.toml", "rb") as file:
-            return re.search(rb"(?i)tf.?build.?ext", file.read().replace(b"\0", b"")) is not None
+        with open("pyproject.toml", encoding="utf-8") as file:
+            return re.search(r"(?i)tf.?build.?ext", file.read()) is not None
+    except UnicodeDecodeError:  # setuptools cannot read it either, and read_table says why
+        return True
     except OSError:
         return False

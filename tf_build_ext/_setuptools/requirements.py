@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from setuptools import Distribution
 from setuptools.errors import SetupError
 
@@ -69,7 +68,16 @@ def _narrowed(distribution: Distribution, fields: dict[str, Any]) -> dict[str, A
             "the wheel names no TensorFlow, so installers cannot pick one that fits. Add "
             f'"tensorflow" to {_where(distribution, "install_requires")}.'
         )
-    _report(distribution, fields, set(after), built, versions)
+    for field, line in _on_tensorflow(fields):
+        if not (problem := disagreement(line, versions.to_range())):
+            log.info(f"the wheel requires {line}")
+        elif field in after:
+            log.notice(f"{problem}. Build for a TensorFlow that the project accepts.")
+        else:
+            log.notice(
+                f"{problem}. Write {narrow(line, versions)!r}, or have the build do it: move it to "
+                f"{_where(distribution, field)}."
+            )
     return after
 
 
@@ -104,28 +112,6 @@ def _where(distribution: Distribution, field: str) -> str:
     if _is_static(distribution, field):
         return f"{place}, and list {key!r} under dynamic in [project]"
     return place
-
-
-def _report(
-    distribution: Distribution,
-    fields: dict[str, Any],
-    narrowed: set[str],
-    built: list[str],
-    versions: SpecifierSet,
-) -> None:
-    for field, line in _on_tensorflow(fields):
-        problem = disagreement(
-            line, built, lambda version: versions.contains(version, prereleases=True)
-        )
-        if problem is None:
-            log.info(f"the wheel requires {line}")
-        elif field in narrowed:
-            log.notice(f"{problem}. Build for a TensorFlow that the project accepts.")
-        else:
-            log.notice(
-                f"{problem}. Write {narrow(line, versions)!r}, or have the build do it: move it to "
-                f"{_where(distribution, field)}."
-            )
 
 
 def _assign(distribution: Distribution, fields: dict[str, Any]) -> None:
