@@ -56,7 +56,7 @@ def test_a_narrowed_requirement_admits_just_what_the_loader_accepts(minors, stab
     line = narrow("tensorflow>=2", compatible_versions(built, stable_abi))
     versions = [f"2.{minor}.{patch}" for minor in range(10, 35) for patch in (0, 2)]
     assert list(Requirement(line).specifier.filter(versions)) == list(filter(loads, versions))
-    loadable = loadable_versions({"libraries": entries})
+    loadable = loadable_versions(entry["tensorflow"] for entry in entries)
     assert list(loadable.filter(versions)) == list(filter(loads, versions))
     assert disagreement(line, loadable) is None
     assert disagreement(f"tensorflow==2.{min(minors)}.*", loadable) is None
@@ -67,7 +67,7 @@ def test_the_limits_of_a_stable_library():
     limits = {"from": "2.15.0", "except": ["2.20", "2.21"], "before": "2.24"}
     entry = {"tensorflow": {"version": "2.22.0", "stable_abi": True, **limits}}
     versions = [f"2.{minor}.0" for minor in range(10, 30)]
-    loadable = loadable_versions({"libraries": [entry]})
+    loadable = loadable_versions([entry["tensorflow"]])
     assert list(loadable.filter(versions)) == [v for v in versions if fits(entry, v, 1)]
 
 

@@ -49,15 +49,17 @@ class Session:
         requirements: TensorFlowRequirements | None = None,
         environ: Mapping[str, str] | None = None,
         is_project: bool = False,
+        config: Mapping[str, str] | None = None,
     ) -> None:
         """With `is_project`, the settings of the pyproject.toml in `root` count too."""
         self._root, self._environ, self._is_project = root, environ, is_project
+        self._config = config
         self.requirements = requirements or TensorFlowRequirements()
 
     @cached_property
     def settings(self) -> Settings:
         in_file = read_table(self._root).settings if self._is_project else {}
-        return read_settings(self._root, self._environ, in_file)
+        return read_settings(self._root, self._environ, in_file, self._config)
 
     def override(self, **settings: Any) -> None:
         """Apply the caller's options, which take precedence over the environment."""

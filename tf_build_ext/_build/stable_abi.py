@@ -11,10 +11,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from packaging.ranges import VersionRange
+from packaging.specifiers import SpecifierSet
+
 from .._config.requirements import TensorFlowRequirements
 from .._diagnose.symbols import demangle
 from .._model import MissingApi, Target, dotted
-from .._package.requirements import possible_releases
+from .._package.requirements import loadable_versions
 from .._shared._manifest import fits, release
 from .._util import log
 from .._util.errors import BuildError
@@ -108,21 +111,24 @@ def check_requirements(targets: Sequence[Target], requirements: TensorFlowRequir
 
     Installers read a wheel's requirements before the build, so it is too late to narrow them.
     """
-    if not (requirements.runtime or requirements.extras):
-        return
-    required = dataclasses.replace(requirements, build=())
-    for target in (target for target in targets if target.missing_api):
-        whole_range = dataclasses.replace(target, missing_api=None)
-        for version in possible_releases():
-            loads = any(_fits(other, version) for other in targets)
-            if _fits(whole_range, version) and not loads and not required.violated_by(version):
-                name = (*requirements.runtime, *requirements.extras)[0].name
-                raise BuildError(
-                    f"{_cause(target)}, but the wheel's requirements admit "
-                    f"{dotted(release(version))}.",
-                    "Stop using that part of the C API, or limit each of the project's "
-                    f'requirements on TensorFlow, as in "{name}{_specifier(target)}".',
-                )
+    admitted = VersionRange.full() if requirements.runtime else VersionRange.empty()
+    for requirement in requirements.runtime or requirements.extras:  # Extras are alternatives.
+        versions = requirement.specifier.to_range()
+        admitted = admitted & versions if requirements.runtime else admitted | versions
+    unfit = admitted - loadable_versions(target.built_for for target in targets)
+    for target in targets:
+        whole_range = dataclasses.replace(target, missing_api=None).built_for
+        lost = unfit & loadable_versions([whole_range])
+        if (missing := target.missing_api) and not lost.is_empty:
+            series = {v: SpecifierSet(f"=={v}.*").to_range() for v in missing.skipped}
+            gaps = (version for version in series if not lost.is_disjoint(series[version]))
+            name = (*requirements.runtime, *requirements.extras)[0].name
+            raise BuildError(
+                f"{_cause(target)}, but the wheel's requirements admit "
+                f"{next(gaps, f'{missing.before} or later')}.",
+                "Stop using that part of the C API, or limit each of the project's "
+                f'requirements on TensorFlow, as in "{name}{_specifier(target)}".',
+            )
 
 
 def _fits(target: Target, version: str) -> bool:

@@ -1,7 +1,6 @@
 """tf-build-ext build"""
 
 import argparse
-import logging
 import os
 import re
 from collections.abc import Sequence
@@ -26,9 +25,7 @@ from .options import add_python, add_source_options, require_one_tensorflow
 
 # Flags from a g++ line that need no -X before them.
 _COMPILER_FLAG = re.compile(r"-(O|W|f|m|-?std=|pthread$|shared$)")
-_FOR_A_PROJECT = {"cuda", "cuda_archs", "python", "debug", "sanitize"}
-# An import that rebuilds has announced that itself, and shows this output only after a failure.
-LOG_LEVEL = logging.WARNING if REPEAT_VARIABLE in os.environ else logging.INFO
+_FOR_A_PROJECT = {"cuda", "cuda_archs", "python", "debug", "sanitize", "repeat"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -60,6 +57,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--sanitize", action="store_true", help="build with AddressSanitizer, and say how to run it"
     )
     add("--dry-run", action="store_true", help="print the commands, and run none")
+    # An import gives the build to repeat. A setup.py passes it on to the commands that it starts.
+    add("--repeat", default=os.environ.get(REPEAT_VARIABLE), help=argparse.SUPPRESS)
 
 
 def split_arguments(words: list[str]) -> tuple[list[str], list[str]]:
@@ -92,8 +91,11 @@ def _build_project(arguments: argparse.Namespace, session: Session) -> None:
             "Put other options in the project's pyproject.toml or setup.py, or name the sources.",
         )
     # Imported lazily to keep a build from sources fast.
-    from .._setuptools.in_place import build_in_place  # noqa: PLC0415
+    from .project import build_project, rebuild_project  # noqa: PLC0415
 
+    if arguments.repeat:
+        rebuild_project(arguments.repeat)
+        return
     config = {
         "cuda": arguments.cuda,
         "cuda-archs": ",".join(arguments.cuda_archs or ()),
@@ -101,7 +103,7 @@ def _build_project(arguments: argparse.Namespace, session: Session) -> None:
         "debug": "1" if arguments.debug else None,
         "sanitize": "1" if arguments.sanitize else None,
     }
-    build_in_place({key: value for key, value in config.items() if value})
+    build_project({"keep-going": "1"} | {key: value for key, value in config.items() if value})
 
 
 def _build_library(arguments: argparse.Namespace, session: Session) -> None:

@@ -40,7 +40,9 @@ class Value(NamedTuple):
     origin: str  # where the user gave it, for messages
 
 
-def merge(environ: Mapping[str, str], in_file: Mapping[str, object]) -> dict[str, Value]:
+def merge(
+    config: Mapping[str, str], environ: Mapping[str, str], in_file: Mapping[str, object]
+) -> dict[str, Value]:
     """Return the variables, and each setting under its key. What is empty counts as unset."""
     variables = {name: Value(text, name) for name, text in environ.items() if name not in SETTINGS}
     sources = (
@@ -50,7 +52,7 @@ def merge(environ: Mapping[str, str], in_file: Mapping[str, object]) -> dict[str
         },
         variables,
         {key: variables[name] for key, (name, _) in SETTINGS.items() if name in variables},
-        {key: Value(text, f"the setting {key}") for key, text in config_of(environ).items()},
+        {key: Value(text, f"the setting {key}") for key, text in config.items()},
     )
     return {
         name: Value(text.strip(), origin)

@@ -27,6 +27,7 @@ IMPLICIT = (
 class Settings:
     root: Path  # compilers run here, so relative paths start here
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)  # for subprocesses
+    config: Mapping[str, str] = field(default_factory=dict)  # the config settings, as given
     pythons: tuple[str, ...] = ()
     pythons_from: str = "TF_BUILD_EXT_PYTHON"
     activated_prefixes: tuple[Path, ...] = ()
@@ -66,16 +67,19 @@ def read_settings(
     root: Path,
     environ: Mapping[str, str] | None = None,
     in_file: Mapping[str, object] | None = None,
+    config: Mapping[str, str] | None = None,
 ) -> Settings:
     """Read the config settings, the environment, and `in_file`, the settings of pyproject.toml."""
     everything = dict(os.environ if environ is None else environ)
-    values = merge(everything, in_file or {})
+    config = {**config_of(everything), **(config or {})}
+    values = merge(config, everything, in_file or {})
     text = {name: value.text for name, value in values.items()}
     publish, cuda = _switch(values.get("publish")), _cuda_mode(values.get("cuda"))
     prefixes = (text[name] for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if name in text)
     return Settings(
         root=root,
         environ=everything,
+        config=config,
         pythons=tuple(filter(None, text.get("python", "").split(os.pathsep))),
         pythons_from=values["python"].origin if "python" in values else Settings.pythons_from,
         activated_prefixes=tuple(map(Path, prefixes)),
@@ -102,8 +106,8 @@ def read_settings(
         jobs=_count(values.get("MAX_JOBS")),
         debug=bool(_switch(values.get("debug"))),
         # Only `tf-build-ext build` sets these.
-        sanitize="sanitize" in config_of(everything),
-        keep_going="keep-going" in config_of(everything),
+        sanitize="sanitize" in config,
+        keep_going="keep-going" in config,
     )
 
 

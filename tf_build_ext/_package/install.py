@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from .._model import BuiltLibrary
-from .._shared._manifest import read_manifest, series
+from .._shared._manifest import series
 from .._util import log
 from .._util.errors import BuildError
 from .._util.files import LIBRARY_SUFFIX, MARKER, is_generated, leftovers, remove_file, write_files
@@ -102,21 +102,6 @@ def remove_package(package_dir: Path) -> None:
         package_dir.rmdir()
 
 
-def generated_packages(folders: Iterable[Path]) -> list[Path]:
-    modules = (module for folder in folders for module in folder.glob("*/__init__.py"))
-    return [module.parent for module in modules if is_generated(module)]
-
-
-def is_copied(package_dir: Path, distribution: str) -> bool:
-    """Tell whether the user has copied a generated package here, from any project."""
-    try:
-        manifest = read_manifest(package_dir.name, str(package_dir))
-    except ImportError:
-        return is_generated(package_dir / "__init__.py")
-    built_as = manifest["distribution"], manifest["name"].rpartition(".")[2]
-    return built_as != (distribution, package_dir.name)
-
-
 def _gitignore(folder: Path, names: Iterable[str]) -> dict[Path, bytes]:
     """Return a .gitignore that hides these files and itself, unless the user has one there."""
     path = folder / ".gitignore"
@@ -163,7 +148,7 @@ def generated_files(package_dir: Path) -> list[Path]:
     return sorted(filter(is_generated, (*libraries, *package)))
 
 
-def refuse_to_overwrite(name: str, package_dir: Path, *, in_place: bool) -> None:
+def refuse_to_overwrite(name: str, package_dir: Path, in_place: bool) -> None:
     """Refuse to hide or overwrite a file of the user's. `package_dir` is in the source tree."""
     suffixes = {".py", ".pyi", *importlib.machinery.EXTENSION_SUFFIXES}
     # A wheel build leaves the source tree alone, so a library there is no conflict.

@@ -145,7 +145,8 @@ def _external_references(folder: Path) -> Iterator[str]:
 
 
 def _wrong_requirements(folder: Path, manifests: Sequence[Any]) -> Iterator[str]:
-    loadable = functools.reduce(operator.and_, map(loadable_versions, manifests))
+    builds = ([library["tensorflow"] for library in each["libraries"]] for each in manifests)
+    loadable = functools.reduce(operator.and_, map(loadable_versions, builds))
     for metadata in folder.glob("*.dist-info/METADATA"):
         for line in email.message_from_bytes(metadata.read_bytes()).get_all("Requires-Dist", []):
             if problem := disagreement(line, loadable):

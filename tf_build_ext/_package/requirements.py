@@ -10,7 +10,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from .._config.requirements import names_tensorflow
-from .._shared._manifest import oldest, series
+from .._model import dotted
+from .._shared._manifest import oldest, release, series
 from .._util.errors import BuildError
 
 
@@ -35,12 +36,14 @@ def compatible_versions(
     return SpecifierSet(",".join([*bounds, *(f"!={first.major}.{minor}.*" for minor in gaps)]))
 
 
-def loadable_versions(manifest: Any) -> VersionRange:
-    """Return the versions for which the loader finds a library in this manifest."""
+def loadable_versions(builds: Iterable[Any]) -> VersionRange:
+    """Return the versions that any of these libraries fits, given their manifest's `tensorflow`."""
     versions = VersionRange.empty()
-    for built in (library["tensorflow"] for library in manifest["libraries"]):
-        fitting = compatible_versions([oldest(built)], built.get("stable_abi"), built.get("before"))
-        versions |= (fitting & ",".join(f"!={gap}.*" for gap in built.get("except", ()))).to_range()
+    for built in builds:
+        is_stable = built.get("stable_abi")
+        first = f"{dotted(release(oldest(built)))}.dev0" if is_stable else built["version"]
+        gaps = ",".join(f"!={gap}.*" for gap in built.get("except", ()))
+        versions |= (compatible_versions([first], is_stable, built.get("before")) & gaps).to_range()
     return versions
 
 

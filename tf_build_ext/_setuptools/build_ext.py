@@ -13,13 +13,13 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 from .._package.install import expected_files, generated_files
+from .._project.lock import build_folder_lock
 from .._util import log
 from .._util.errors import BuildError
-from .builder import ExtensionBuilder
+from .builder import ExtensionBuilder, command_spec, own_extensions, paths_of
 from .extension import TFExtension
 from .ordinary import build_ordinary
 from .patches import intercept_distutils_method
-from .project import build_folder_lock
 from .sdist import source_files
 
 
@@ -32,8 +32,9 @@ class TFBuildExt(build_ext):
         added = set(type(self).__mro__) - set(TFBuildExt.__mro__)
         is_overridden = any("build_extension" in vars(cls) for cls in added)
         self._tf_builder = ExtensionBuilder(self, one_at_a_time=is_overridden)
+        build: Any = self.get_finalized_command("build")
         with (
-            build_folder_lock(self),
+            build_folder_lock(build.build_base),
             intercept_distutils_method("build_extensions", self._tf_build_extensions, self),
             intercept_distutils_method("build_extension", self._tf_build_extension, self),
         ):
@@ -65,7 +66,7 @@ class TFBuildExt(build_ext):
         others.build_extension = self.build_extension
         with ThreadPoolExecutor(1) as pool:
             ordinary = pool.submit(cast(MethodType, original).__func__, others)
-            with _with_extensions(self, self._tf_builder.extensions(), parallel=None):
+            with _with_extensions(self, own_extensions(self), parallel=None):
                 original()
             ordinary.result()
 
@@ -82,16 +83,14 @@ class TFBuildExt(build_ext):
             raise CompileError(str(error)) from None
 
     def get_ext_filename(self, fullname: str) -> str:
-        builder = ExtensionBuilder(self)
-        if ext := builder.named(fullname):
-            return str(builder.library_paths(ext)[0].relative_to(self.build_lib))
+        if ext := _named(self, fullname):
+            return str(paths_of(self, ext)[0].relative_to(self.build_lib))
         base: Any = super()
         return str(base.get_ext_filename(fullname))
 
     def get_ext_fullpath(self, ext_name: str) -> str:
-        builder = ExtensionBuilder(self)
-        if ext := builder.named(self.get_ext_fullname(ext_name)):
-            in_build, in_source = builder.library_paths(ext)
+        if ext := _named(self, self.get_ext_fullname(ext_name)):
+            in_build, in_source = paths_of(self, ext)
             return str(in_source.absolute() if self.inplace else in_build)
         return str(super().get_ext_fullpath(ext_name))
 
@@ -111,8 +110,7 @@ class TFBuildExt(build_ext):
             return {**super().get_output_mapping(), **ours}
 
     def get_source_files(self) -> list[str]:
-        builder = ExtensionBuilder(self)
-        specs = map(builder.spec, builder.extensions())
+        specs = (command_spec(self, ext) for ext in own_extensions(self))
         try:
             ours = [file for spec in specs for file in source_files(spec, Path.cwd())]
         except BuildError as error:
@@ -121,16 +119,21 @@ class TFBuildExt(build_ext):
             return [*super().get_source_files(), *ours]
 
 
+def _named(command: TFBuildExt, name: str) -> TFExtension | None:
+    named = (ext for ext in own_extensions(command) if command.get_ext_fullname(ext.name) == name)
+    return next(named, None)
+
+
 def _output_mapping(command: TFBuildExt) -> dict[str, str]:
     """Map each generated file in the build folder to its place in the source tree."""
-    builder, mapping = ExtensionBuilder(command), {}
-    for ext in builder.extensions():
-        name, (built, source) = builder.name(ext), builder.library_paths(ext)
+    mapping = {}
+    for ext in own_extensions(command):
+        name, (built, source) = command.get_ext_fullname(ext.name), paths_of(command, ext)
         if ext.output:
             if built.is_file() or not ext.optional:
                 mapping[str(built)] = str(source)
             continue
-        built, source = builder.folders(name)
+        built = built.with_suffix("")
         paths = generated_files(built) or ([] if ext.optional else expected_files(built, name))
         if paths and command.inplace:
             paths += expected_files(built, name, in_place=True)

@@ -13,14 +13,13 @@ from .._toolchain.cuda_wheels import cuda_requirements
 from .._toolchain.interpreter import NoTensorFlow, locate, locked_tensorflow
 from .._toolchain.target import with_settings
 from .._util import log
-from .extension import spec_of
-from .project import open_session, tf_extensions
+from .project import open_session, project_of
 
 
 def build_requirements(project: Distribution) -> list[str]:
     session = open_session(project)
     settings = session.settings
-    specs = [with_settings(spec_of(ext, ext.name), settings) for ext in tf_extensions(project)]
+    specs = [with_settings(spec, settings) for spec in project_of(project).specs]
     if request := _tensorflow_request(session):
         requirements, interpreter = [request], locate(sys.executable, settings.environ)
         has_cuda = Requirement(request).name in ("tensorflow", "tf-nightly")

@@ -3,7 +3,6 @@
 Each class is mixed into the project's own version of the command.
 """
 
-import json
 import os
 import platform
 import re
@@ -16,15 +15,16 @@ from setuptools import Distribution
 
 from .._build.imports import uses_python
 from .._commands.link_macho import OLDEST_MACOS
+from .._project.lock import build_folder_lock
 from .._util.binaries import read_binary
 from .build_ext import TFBuildExt
 from .build_requirements import warn_of_local_requirements
 from .extension import TFExtension
 from .patches import extend_commands
 from .project import (
-    build_folder_lock,
     egg_info_lock,
     folder_if_read_only,
+    full_name,
     inspected_projects,
     open_session,
     tf_extensions,
@@ -83,7 +83,8 @@ class TFBdistWheel(_Command):  # type: ignore[misc]
     command_name = "bdist_wheel"
 
     def run(self) -> None:
-        with egg_info_lock(), build_folder_lock(self), narrowed_requirements(self.distribution):
+        build_lock = build_folder_lock(self.get_finalized_command("build").build_base)
+        with egg_info_lock(), build_lock, narrowed_requirements(self.distribution):
             if open_session(self.distribution).settings.publish:
                 warn_of_local_requirements(Path.cwd())
             # Files that a killed build has left there would enter this wheel. A folder that the
@@ -109,17 +110,9 @@ def _uses_python_api(bdist_wheel: Any) -> bool:
     for path in Path(bdist_wheel.bdist_dir or os.devnull).rglob("*"):
         if path.suffix in (".so", ".pyd") and b"PyInit_" in path.read_bytes():
             return True
-    outputs = list(map(Path, bdist_wheel.get_finalized_command("build_ext").get_outputs()))
-    if any(ext.output for ext in extensions):  # such a library has no manifest to ask
-        binaries = filter(None, map(read_binary, filter(Path.is_file, outputs)))
-        if any(uses_python(binary.unbound) for binary in binaries):
-            return True
-    return any(
-        library.get("uses_python")
-        for path in outputs
-        if path.name == "manifest.json" and path.is_file()
-        for library in json.loads(path.read_bytes())["libraries"]
-    )
+    outputs = map(Path, bdist_wheel.get_finalized_command("build_ext").get_outputs())
+    binaries = filter(None, map(read_binary, filter(Path.is_file, outputs)))
+    return any(uses_python(binary.unbound) for binary in binaries)
 
 
 def _declare_pyinstaller_hooks(distribution: Any) -> None:
@@ -129,8 +122,7 @@ def _declare_pyinstaller_hooks(distribution: Any) -> None:
     extensions = sorted(with_package, key=lambda ext: ext.optional)
     if "pyinstaller40" in declared or not extensions:
         return
-    package = ".".join(filter(None, [distribution.ext_package, extensions[0].name]))
-    line = f"hook-dirs = {package}._pyinstaller:hook_dirs"
+    line = f"hook-dirs = {full_name(distribution, extensions[0])}._pyinstaller:hook_dirs"
     distribution.entry_points = (
         f"{declared}\n[pyinstaller40]\n{line}"
         if isinstance(declared, str)

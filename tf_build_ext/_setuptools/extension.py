@@ -8,8 +8,8 @@ import setuptools
 
 from .._config.options import OPTIONS, PARSERS, parse_spec
 from .._config.spec import FIELDS, CudaMode, Spec, language_of
+from .._project.declaration import watch_folders_of
 from .._util.errors import BuildError
-from .declaration import watch_folders_of
 
 
 class InvalidDeclaration(BuildError, SystemExit):

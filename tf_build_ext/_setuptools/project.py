@@ -1,24 +1,21 @@
 """A setuptools project as a build sees it: its extensions, its Session and its locks."""
 
 import contextlib
-import os
 import tempfile
-from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-import filelock
-from setuptools import Distribution
+from setuptools import Distribution, Extension
 
 from .._build.session import Session
-from .._config.requirements import read_requirements
+from .._config.requirements import TensorFlowRequirements, read_requirements
+from .._project.project import Project
 from .._util.cache import acquire_lock, lock_for
 from .._util.errors import BuildError
 from .._util.files import digest
-from .extension import TFExtension
+from .extension import TFExtension, spec_of
 
-_LOCKED = "_TF_BUILD_EXT_LOCKED_FOLDERS"
 # While the backend runs setup.py to learn its build requirements, this collects the projects.
 inspected_projects: ContextVar[list[Distribution] | None] = ContextVar("projects", default=None)
 
@@ -27,33 +24,37 @@ def tf_extensions(distribution: Distribution) -> list[TFExtension]:
     return [ext for ext in distribution.ext_modules or () if isinstance(ext, TFExtension)]
 
 
-def open_session(distribution: Any) -> Session:
+def full_name(distribution: Any, ext: Extension) -> str:
+    return ".".join(filter(None, [distribution.ext_package, ext.name]))
+
+
+def project_of(distribution: Any) -> Project:
+    """Return the project as it stands now, since its own code may change the extensions."""
+    ours = tf_extensions(distribution)
+    others = (ext for ext in distribution.ext_modules if not isinstance(ext, TFExtension))
+    return Project(
+        distribution.get_name(),
+        [spec_of(ext, full_name(distribution, ext)) for ext in ours],
+        distribution.package_dir or {},
+        _requirements(distribution),
+        [full_name(distribution, ext) for ext in others],
+    )
+
+
+def open_session(distribution: Distribution) -> Session:
     """Each command opens its own, because a project's code may change os.environ between them."""
+    return Session(Path.cwd(), _requirements(distribution), is_project=True)
+
+
+def _requirements(distribution: Any) -> TensorFlowRequirements:
     runtime, extras = distribution.install_requires or (), distribution.extras_require or {}
-    return Session(Path.cwd(), read_requirements(Path.cwd(), runtime, extras), is_project=True)
+    return read_requirements(Path.cwd(), runtime, extras)
 
 
 def egg_info_lock() -> contextlib.AbstractContextManager[None]:
     """Lock the egg-info folder. A process may nest this."""
     entry = _cache_entry()
     return acquire_lock(lock_for(entry)) if entry else contextlib.nullcontext()
-
-
-@contextlib.contextmanager
-def build_folder_lock(command: Any) -> Iterator[None]:
-    """Lock build/, from which a wheel is made and which a build in place also writes."""
-    path = Path(command.get_finalized_command("build").build_base, ".lock").resolve()
-    # A build that the project's own command starts in a subprocess must not wait for its parent.
-    inherited = os.environ.get(_LOCKED, "")
-    if str(path) in inherited.split(os.pathsep):
-        yield
-        return
-    with acquire_lock(filelock.FileLock(path)):
-        os.environ[_LOCKED] = f"{inherited}{os.pathsep}{path}"
-        try:
-            yield
-        finally:
-            os.environ[_LOCKED] = inherited
 
 
 def folder_if_read_only() -> Path | None:

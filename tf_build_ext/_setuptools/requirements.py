@@ -16,9 +16,8 @@ from .._package.requirements import compatible_versions, disagreement, narrow
 from .._shared._manifest import release
 from .._util import log
 from .._util.errors import BuildError
-from .extension import spec_of
 from .patches import allow_rerun
-from .project import inspected_projects, open_session, tf_extensions
+from .project import inspected_projects, open_session, project_of
 
 # setuptools' fields, and their names in pyproject.toml.
 _FIELDS = {"install_requires": "dependencies", "extras_require": "optional-dependencies"}
@@ -29,68 +28,63 @@ def narrowed_requirements(distribution: Distribution) -> Iterator[None]:
     """The requirements are put back afterwards, so that an sdist of the same run is not pinned."""
     before = {field: getattr(distribution, field) for field in _FIELDS}
     try:
-        after = _narrowed(distribution, before)
+        _narrow(distribution)
     except BuildError as error:
         raise SetupError(str(error)) from None
-    _assign(distribution, after)
     try:
         yield
     finally:
-        _assign(distribution, {field: before[field] for field in after})
+        for field, value in before.items():
+            _assign(distribution, field, value)
 
 
-def _narrowed(distribution: Distribution, fields: dict[str, Any]) -> dict[str, Any]:
+def _narrow(distribution: Any) -> None:
     session = open_session(distribution)
     # While the backend is collecting build requirements, TensorFlow may not be installed yet.
     if not session.settings.publish or inspected_projects.get() is not None:
-        return {}
-    chosen = session.tensorflows
-    built = [tensorflow.version for tensorflow in chosen]
-    stable_abi = all(ext.stable_abi for ext in tf_extensions(distribution))
-    newest = max(chosen, key=lambda tensorflow: release(tensorflow.version))
-    specs = (spec_of(ext, ext.name) for ext in tf_extensions(distribution))
-    if portable := all(uses_op_header(spec, Path.cwd()) for spec in specs):
+        return
+    specs = project_of(distribution).specs
+    built = sorted(session.tensorflows, key=lambda tensorflow: release(tensorflow.version))
+    if on_header := all(uses_op_header(spec, Path.cwd()) for spec in specs):
         versions = compatible_versions([f"{OLDEST_TENSORFLOW}.0"], stable_abi=True)
     else:
-        versions = compatible_versions(built, stable_abi, newest.first_incompatible_version)
+        stable_abi, end = all(s.stable_abi for s in specs), built[-1].first_incompatible_version
+        versions = compatible_versions((found.version for found in built), stable_abi, end)
 
-    after: dict[str, Any] = {}
+    def narrowed(lines: list[str]) -> list[str]:
+        return [narrow(line, versions) for line in lines]
+
     if not _is_static(distribution, "install_requires"):
-        after["install_requires"] = [narrow(line, versions) for line in fields["install_requires"]]
+        _assign(distribution, "install_requires", narrowed(distribution.install_requires))
     if not _is_static(distribution, "extras_require"):
-        after["extras_require"] = {
-            extra: [narrow(line, versions) for line in lines]
-            for extra, lines in fields["extras_require"].items()
-        }
-    fields = {**fields, **after}
-    if not (portable or _on_tensorflow(fields)):
+        extras = {extra: narrowed(lines) for extra, lines in distribution.extras_require.items()}
+        _assign(distribution, "extras_require", extras)
+    if not (on_header or _on_tensorflow(distribution)):
         log.notice(
             "the wheel names no TensorFlow, so installers cannot pick one that fits. Add "
             f'"tensorflow" to {_where(distribution, "install_requires")}.'
         )
-    for field, line in _on_tensorflow(fields):
+    for field, line in _on_tensorflow(distribution):
         if not (problem := disagreement(line, versions.to_range())):
             log.info(f"the wheel requires {line}")
-        elif field in after:
-            log.notice(f"{problem}. Build for a TensorFlow that the project accepts.")
-        else:
+        elif _is_static(distribution, field):
             log.notice(
                 f"{problem}. Write {narrow(line, versions)!r}, or have the build do it: move it to "
                 f"{_where(distribution, field)}."
             )
-    return after
+        else:
+            log.notice(f"{problem}. Build for a TensorFlow that the project accepts.")
 
 
 def may_narrow(distribution: Distribution) -> bool:
     """Tell whether a published wheel's requirements can differ from the sdist's."""
-    fields = {field: getattr(distribution, field) for field in _FIELDS}
-    return any(not _is_static(distribution, field) for field, _ in _on_tensorflow(fields))
+    return any(not _is_static(distribution, field) for field, _ in _on_tensorflow(distribution))
 
 
-def _on_tensorflow(fields: dict[str, Any]) -> list[tuple[str, str]]:
+def _on_tensorflow(distribution: Any) -> list[tuple[str, str]]:
     """Return (field, requirement) for each requirement on TensorFlow."""
-    lines = [("install_requires", line) for line in fields["install_requires"]]
-    for extra in fields["extras_require"].values():
+    lines = [("install_requires", line) for line in distribution.install_requires]
+    for extra in distribution.extras_require.values():
         lines += [("extras_require", line) for line in extra]
     return [(field, line) for field, line in lines if names_tensorflow(Requirement(line))]
 
@@ -114,9 +108,8 @@ def _where(distribution: Distribution, field: str) -> str:
     return place
 
 
-def _assign(distribution: Distribution, fields: dict[str, Any]) -> None:
-    for field, value in fields.items():
+def _assign(distribution: Distribution, field: str, value: object) -> None:
+    if value != getattr(distribution, field):
         setattr(distribution, field, value)
         setattr(distribution.metadata, field, value)
-        # egg_info writes the requirements, so it must run again.
-        allow_rerun(distribution, "egg_info")
+        allow_rerun(distribution, "egg_info")  # which writes the requirements

@@ -2,16 +2,24 @@
 
 import codecs
 import re
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from setuptools import find_namespace_packages
 from setuptools.discovery import FlatLayoutPackageFinder
 
 from .._config.pyproject import read_pyproject, read_table
+from .._config.spec import Spec
+from .._project.project import (
+    has_own_modules,
+    import_name,
+    is_src_layout,
+    lists_packages,
+    top_packages,
+)
 from .._util.errors import BuildError
-from .._util.files import is_generated, read_or_empty
-from .extension import InvalidDeclaration, TFExtension
+from .._util.files import read_or_empty
+from .extension import InvalidDeclaration, TFExtension, spec_of
 
 
 def apply_table(distribution: Any) -> None:
@@ -35,31 +43,27 @@ def apply_table(distribution: Any) -> None:
     if table.extensions:
         extensions = [TFExtension(**arguments) for arguments in table.extensions]
         distribution.ext_modules = [*(distribution.ext_modules or ()), *extensions]
-        _find_packages(distribution, extensions)
+        _find_packages(distribution, [spec_of(ext, ext.name) for ext in extensions])
 
 
-def _find_packages(distribution: Any, extensions: list[TFExtension]) -> None:
+def _find_packages(distribution: Any, specs: list[Spec]) -> None:
     """List the packages of a project that lists none.
 
     setuptools would take a folder of C++, such as csrc or src, for a package.
     """
     pyproject = read_pyproject(Path.cwd())
-    configured = pyproject.get("tool", {}).get("setuptools", {})
     if (
         any(getattr(distribution, key) is not None for key in ("packages", "py_modules"))
         or distribution.package_dir
-        or {"packages", "py-modules", "package-dir"} & configured.keys()
+        or lists_packages(pyproject.get("tool", {}).get("setuptools", {}))
         or re.search(
             rb"(?m)^\[options\.packages|^(packages|py_modules)\b", read_or_empty("setup.cfg")
         )
     ):
         return
-    paths = [PurePosixPath(ext.output or ext.name.replace(".", "/")) for ext in extensions]
-    tops = {path.parts[0] for path in paths if path.parent.name}
-    name = re.sub(r"[-.]", "_", str(pyproject.get("project", {}).get("name", ""))).lower()
-    folder = Path()
-    is_flat = any(Path(top, "__init__.py").is_file() for top in (*tops, name) if top)
-    if not is_flat and any(map(_is_users_module, Path("src").rglob("*.py"))):
+    name = import_name(str(pyproject.get("project", {}).get("name", "")))
+    folder, tops = Path(), top_packages(specs)
+    if is_src_layout(name, specs):
         folder = Path("src")
         distribution.package_dir = {"": "src"}
         tops |= {path.name for path in folder.iterdir()}
@@ -73,9 +77,5 @@ def _find_packages(distribution: Any, extensions: list[TFExtension]) -> None:
     distribution.packages = [
         package
         for package in find_namespace_packages(folder, include=patterns)
-        if any(map(_is_users_module, folder.joinpath(*package.split(".")).rglob("*.py")))
+        if has_own_modules(folder.joinpath(*package.split(".")))
     ]
-
-
-def _is_users_module(path: Path) -> bool:
-    return not is_generated(path)

@@ -16,8 +16,9 @@ from .._shared._manifest import read_manifest
 from .._shared._remedies import repeat_command
 from ._loader import is_loaded
 
-# This holds the arguments of the build to repeat. Any later plugin has to accept them.
+# A rebuild sets this for the project's setup.py.
 REPEAT_VARIABLE = "_TF_BUILD_EXT_REPEAT"
+UNDECLARED_STATUS = 3  # The build has succeeded, and the project has no extension of that name.
 _ATTEMPTS = 3  # A file may be saved again while it is compiled.
 
 
@@ -131,15 +132,16 @@ def _rebuild(build: Build) -> Build:
 
 def _run_build(build: Build) -> Build:
     name, inputs = build.name, build.inputs
-    repeat = {key: inputs[key] for key in ("script", "options", "config", "variables")}
+    # Any later plugin has to accept these.
+    repeat = {key: inputs.get(key) for key in ("label", "script", "options", "config", "variables")}
     if inputs["is_output"]:  # An adopted repository often has other ops that do not build.
         repeat["config"] = {**inputs["config"], "keep-going": "1"}
-    environ = {**os.environ, REPEAT_VARIABLE: json.dumps(repeat)}
+    environ = dict(os.environ)
     environ.update({key: text for key, text in inputs["variables"].items() if not environ.get(key)})
     if inputs["sanitizer"]:  # The compilers would run under it too.
         environ.pop("LD_PRELOAD", None)
     done = subprocess.run(
-        [sys.executable, "-m", "tf_build_ext", "build"],
+        [sys.executable, "-m", "tf_build_ext", "build", f"--repeat={json.dumps(repeat)}"],
         cwd=build.root,
         env=environ,
         stdin=subprocess.DEVNULL,
@@ -147,13 +149,14 @@ def _run_build(build: Build) -> Build:
         stderr=subprocess.STDOUT,
         errors="replace",
     )
-    # The exit status does not tell, because the failure of an optional extension is a warning.
+    # Another extension may have failed, or this one as an optional one, so the record decides.
     if os.path.isfile(build.record):
         after = Build(name, build.record)
         if after.inputs["built_ns"] != inputs["built_ns"]:
             return after
-    undeclared = "Its project no longer declares an extension of that name."
-    if inputs["is_output"]:
-        undeclared += f" To use the library as it is, delete {build.record}."
-    output = done.stdout.strip() or undeclared
-    raise ImportError(f"{name} could not be rebuilt:\n{output}", name=name)
+    reason = done.stdout.strip()
+    if done.returncode == UNDECLARED_STATUS:
+        reason = "Its project no longer declares an extension of that name."
+        if inputs["is_output"]:
+            reason += f" To use the library as it is, delete {build.record}."
+    raise ImportError(f"{name} could not be rebuilt:\n{reason}", name=name)

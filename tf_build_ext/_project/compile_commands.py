@@ -4,8 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-
-from setuptools import Extension
+from typing import Any
 
 from .._model import CompileStep, LibraryPlan
 from .._util import log
@@ -15,10 +14,7 @@ _Command = tuple[str, list[str]]  # a source, and the arguments that compile it
 
 
 def write_compile_commands(
-    root: Path,
-    plans: Iterable[LibraryPlan],
-    ordinary: Iterable[Extension],
-    include_dirs: Sequence[str],
+    root: Path, plans: Iterable[LibraryPlan], ordinary: Iterable[Any], include_dirs: Sequence[str]
 ) -> None:
     path = root / "compile_commands.json"
     added = _added_entries(path)
@@ -62,7 +58,7 @@ def _planned(plan: LibraryPlan) -> Iterator[_Command]:
             yield step.source.path, [*compiler, *step.flags, *language, "-c", step.source.path]
 
 
-def _ordinary(ext: Extension, include_dirs: Sequence[str]) -> Iterator[_Command]:
+def _ordinary(ext: Any, include_dirs: Sequence[str]) -> Iterator[_Command]:
     flags = [
         *(f"-I{folder}" for folder in (*ext.include_dirs, *include_dirs)),
         *(

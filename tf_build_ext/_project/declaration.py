@@ -1,7 +1,7 @@
 """Watch what a project reads to declare its extensions: files, folders and variables.
 
-The watch starts when this module is imported, which is before setup.py runs or at its import of
-TFExtension. The names in its string literals cover what it read earlier, or has a program read.
+The watch starts when this module is imported: before the project is read, or at setup.py's import
+of TFExtension. The names in its string literals cover what it read earlier, or has a program read.
 """
 
 import glob
@@ -22,7 +22,7 @@ from .._shared._file_state import FileState, state_of
 from .._util.files import is_generated, read_or_empty
 
 ENVIRON = dict(os.environ)  # before setup.py changes it
-globs: dict[str, list[str]] = {}  # the sources that each pattern matched when it was first used
+_globs: dict[str, list[str]] = {}  # the sources that each pattern matched when it was first used
 _STARTED_NS = time.time_ns()
 _read: dict[str, FileState] = {}
 _written: set[str] = set()
@@ -82,11 +82,11 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _watch_glob(pattern: str) -> None:
-    if pattern not in globs and is_own(pattern):
-        globs[pattern] = sources_now(pattern)
+    if pattern not in _globs and is_own(pattern):
+        _globs[pattern] = _sources_now(pattern)
 
 
-def sources_now(pattern: str) -> list[str]:
+def _sources_now(pattern: str) -> list[str]:
     return matching_sources(os.getcwd(), pattern, list(SUFFIXES))
 
 
@@ -95,7 +95,19 @@ def watch_folders_of(sources: Iterable[str]) -> None:
         _watch_glob(os.path.join(glob.escape(os.path.dirname(os.path.abspath(source))), "*"))
 
 
-def declaring_inputs(script: Path, declared_ns: int) -> tuple[list[FileState], set[str]]:
+def globs(sources: Iterable[str]) -> dict[str, list[str]]:
+    """Return each watched pattern, and those of its sources that the build knows of."""
+    root, paths = os.getcwd(), list(map(os.path.abspath, sources))
+    # The project's own commands may have added sources, or generated them.
+    watch_folders_of(paths)
+    built = {relative(path, root) for path in paths}
+    return {
+        relative(pattern, glob.escape(root)): sorted({*found, *built & {*_sources_now(pattern)}})
+        for pattern, found in _globs.items()
+    }
+
+
+def inputs(script: Path, declared_ns: int) -> tuple[list[FileState], set[str]]:
     """Return the files and the variables. `declared_ns` is when setup() was called."""
     root = Path.cwd()
     imported = [vars(module).get("__file__", "") for module in list(sys.modules.values()) if module]

@@ -1,0 +1,1 @@
+"""A project's extensions, and building and installing them, with or without setuptools."""
