@@ -17,6 +17,8 @@ from support.wheels import contents, requirements, requirements_in, unpack
 
 pytestmark = pytest.mark.compiler
 
+# Under another TensorFlow a build in place is stale, and would not get as far as the loader.
+AS_BUILT = "import os; os.environ['TF_BUILD_EXT_REBUILD'] = '0'; import demo._ops"
 DYNAMIC = PYPROJECT + 'dynamic = ["dependencies", "optional-dependencies"]\n'
 EXTENSION = "[TFExtension('demo._ops', ['op.cc'])]"
 DECLARED = {
@@ -151,7 +153,7 @@ def test_stable_abi_is_built_once_for_the_oldest_and_refused_by_older(project):
     project.declare(stable_abi=True)
     named = {"TF_BUILD_EXT_PYTHON": f"{python_with('2.22')}:{python_with('2.19')}"}
     assert compiled(project.build(env=named)) == ["op.cc"]
-    output = project.python("import demo._ops", python=python_with("2.15"), fails=True)
+    output = project.python(AS_BUILT, python=python_with("2.15"), fails=True)
     assert re.search(r"built for TensorFlow 2.19.\d or later, but this is TensorFlow 2.15", output)
 
 
@@ -169,7 +171,7 @@ def test_stable_abi_ends_where_an_import_is_gone(project, tmp_path):
     built = project.library()["tensorflow"]
     assert built["before"] == "2.21"
     assert json.dumps(built).encode() in (project.root / "demo/_ops.so").read_bytes()
-    output = project.python("import demo._ops", python=new, fails=True)
+    output = project.python(AS_BUILT, python=new, fails=True)
     assert "or later, before 2.21 (it imports TF_VLog), but this is TensorFlow 2.22" in output
     assert cause in project.failure(env={"TF_BUILD_EXT_PYTHON": f"{old}:{new}"})
 
