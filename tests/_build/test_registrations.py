@@ -51,11 +51,12 @@ def test_an_op_that_a_sibling_has(project, optional):
 )
 def test_an_op_that_another_package_has(once, first, owner):
     def fill(folder):
-        project = Project.new(folder)
-        project.build()
-        project.write("other/__init__.py", "")
-        project.setup("[TFExtension('other._ops', ['op.cc'])]", "packages=['other']")
-        project.build()
+        Project.new(folder).build()
+        other = Project.new(folder / "project")
+        other.write("other/__init__.py", "")
+        other.setup("[TFExtension('other._ops', ['op.cc'])]", "packages=['other']")
+        other.build()
+        (folder / "other").symlink_to(other.root / "other")
 
     output = Project(once("two-packages", fill)).python(f"""
         import tensorflow as tf

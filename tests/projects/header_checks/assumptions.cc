@@ -100,7 +100,14 @@ SAME_OFFSET(ffi::CallFrame, outputs, XLA_FFI_CallFrame, rets);
 SAME_OFFSET(ffi::CallFrame, attrs, XLA_FFI_CallFrame, attrs);
 SAME_OFFSET(ffi::NewError, message, XLA_FFI_Error_Create_Args, message);
 SAME_OFFSET(ffi::NewError, code, XLA_FFI_Error_Create_Args, errc);
+#if XLA_FFI_API_MINOR < 4
+SAME_OFFSET(ffi::Api, get_message, XLA_FFI_Api, XLA_FFI_Error_GetMessage);
 SAME_OFFSET(ffi::GetMessage, message, XLA_FFI_Error_GetMessage_Args, message);
+#else
+SAME_OFFSET(ffi::Api, get_message, XLA_FFI_Api, XLA_FFI_Error_GetDetails);
+SAME_OFFSET(ffi::GetMessage, message, XLA_FFI_Error_GetDetails_Args, message);
+static_assert(sizeof(ffi::GetMessage) >= sizeof(XLA_FFI_Error_GetDetails_Args));
+#endif
 SAME_OFFSET(ffi::DeleteError, error, XLA_FFI_Error_Destroy_Args, error);
 SAME_OFFSET(ffi::Register, name, XLA_FFI_Handler_Register_Args, name);
 SAME_OFFSET(ffi::Register, platform, XLA_FFI_Handler_Register_Args, platform);
@@ -116,7 +123,6 @@ SAME_OFFSET(ffi::Metadata, traits, XLA_FFI_Metadata, traits);
 SAME_OFFSET(ffi::Extension, metadata, XLA_FFI_Metadata_Extension, metadata);
 SAME_OFFSET(ffi::Api, version, XLA_FFI_Api, api_version);
 SAME_OFFSET(ffi::Api, new_error, XLA_FFI_Api, XLA_FFI_Error_Create);
-SAME_OFFSET(ffi::Api, get_message, XLA_FFI_Api, XLA_FFI_Error_GetMessage);
 SAME_OFFSET(ffi::Api, delete_error, XLA_FFI_Api, XLA_FFI_Error_Destroy);
 SAME_OFFSET(ffi::Api, register_handler, XLA_FFI_Api, XLA_FFI_Handler_Register);
 SAME_OFFSET(ffi::Api, get_stream, XLA_FFI_Api, XLA_FFI_Stream_Get);

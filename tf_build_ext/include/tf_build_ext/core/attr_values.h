@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <utility>
 
 #include "definition.h"
 #include "scanner.h"
@@ -157,7 +158,7 @@ class ValueReader {
 
   // A repeated field has one value or a list.
   TFOP_COLD bool HasRepeated(bool list, bool& is_first) {
-    return list ? scanner_.HasItem("]", is_first) : is_first && !(is_first = false);
+    return list ? scanner_.HasItem("]", is_first) : std::exchange(is_first, false);
   }
 
   [[noreturn]] TFOP_COLD void Unknown(const std::string& field) const {

@@ -45,7 +45,7 @@ TFOP_FFI_STRUCT(CallFrame, const Api* api; Context* context; int stage; Buffers 
 using Handler = Error* (*)(CallFrame*);
 
 TFOP_FFI_STRUCT(NewError, const char* message; int code);
-TFOP_FFI_STRUCT(GetMessage, Error* error; const char* message);
+TFOP_FFI_STRUCT(GetMessage, Error* error; const char* message; int code);  // 0.4 sets the code
 TFOP_FFI_STRUCT(DeleteError, Error* error);
 // Zeros follow `execute`, because 0.4 has put another handler between it and the traits.
 TFOP_FFI_STRUCT(Register, Text name, platform; Handler other_stages[3], execute; void* zeros[2]);
