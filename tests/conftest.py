@@ -14,6 +14,8 @@ from support.projects import Project
 from support.reader import Reader
 from support.shell import run
 
+_NEEDS = {"compiler", "nvcc", "pip", "suite"}
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
@@ -39,8 +41,8 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def _unit_tests_run_no_tools(request, monkeypatch):
     """Keep the markers true: a test without one cannot start a compiler, an installer or Python."""
-    needs = {marker.name for marker in request.node.iter_markers()} & {"compiler", "nvcc", "pip"}
-    if not needs and "slow" not in request.path.parts:
+    needs = {marker.name for marker in request.node.iter_markers()} & _NEEDS
+    if not needs:
         monkeypatch.setattr(shell, "environment", lambda extra: pytest.fail("It needs a marker."))
 
 

@@ -53,7 +53,7 @@ def test(arguments: list[str]) -> None:
 def gpu(arguments: list[str]) -> None:
     """Run the GPU suites on emulated GPUs, which needs micromamba; or run any command there."""
     if not arguments or arguments[0].startswith("-"):
-        _slow("test_gpu.py", ["tests/emulated_gpu", "--numprocesses=2", *arguments])
+        _suite("gpu", ["--numprocesses=2", *arguments])
     else:
         prefix = _development()
         path = os.pathsep.join([str(prefix / "bin"), os.environ["PATH"]])
@@ -66,12 +66,12 @@ def gpu(arguments: list[str]) -> None:
 
 def matrix(arguments: list[str]) -> None:
     """Test each supported TensorFlow, setuptools, CUDA and compiler. It needs micromamba."""
-    _slow("test_matrix.py", ["tests/slow/test_old_tensorflow.py", *arguments])
+    _suite("matrix", arguments)
 
 
 def legacy(arguments: list[str]) -> None:
     """Build old-style projects with compat=True on each TensorFlow. It needs micromamba."""
-    _slow("test_compat.py", arguments)
+    _suite("legacy", arguments)
 
 
 def compat(arguments: list[str]) -> None:
@@ -92,12 +92,12 @@ def schema(arguments: list[str]) -> None:
 def nightly(arguments: list[str]) -> None:
     """Test against the latest tf-nightly. It needs micromamba."""
     shutil.rmtree(ENVS / "tf-nightly", ignore_errors=True)
-    _slow("test_nightly.py", arguments)
+    _suite("nightly", arguments)
 
 
 def platforms(arguments: list[str]) -> None:
     """Build for aarch64, macOS, Windows and conda-forge's TensorFlow, as far as Linux can."""
-    _slow("platforms", arguments)
+    _suite("platforms", arguments)
 
 
 def wheels(arguments: list[str]) -> None:
@@ -109,7 +109,7 @@ def wheels(arguments: list[str]) -> None:
     for name in chosen.examples:
         cibuildwheel(_development(), name, chosen.all_pythons)
     if "zero_out" in chosen.examples and sys.platform == "linux":
-        _slow("test_wheelhouse.py", [])
+        _suite("wheels", [])
 
 
 def workflows(arguments: list[str]) -> None:
@@ -125,17 +125,17 @@ def dist(arguments: list[str]) -> None:
 
 def tools(arguments: list[str]) -> None:
     """Test with ccache, sccache, distcc, clangd and gdb. It needs micromamba, distcc and gdb."""
-    _slow("test_tools.py", arguments)
+    _suite("tools", arguments)
 
 
 def installers(arguments: list[str]) -> None:
     """Build a new project for a locked TensorFlow with uv, Poetry and PDM."""
-    _slow("test_installers.py", arguments)
+    _suite("installers", arguments)
 
 
 def asan(arguments: list[str]) -> None:
     """Run the examples' tests under AddressSanitizer and checks of overflow."""
-    _slow("test_sanitizers.py", arguments)
+    _suite("asan", arguments)
 
 
 def bench(arguments: list[str]) -> None:
@@ -164,16 +164,9 @@ def bench(arguments: list[str]) -> None:
     )
 
 
-def _slow(name: str, arguments: list[str]) -> None:
-    run(
-        program(_development()),
-        "-m",
-        "pytest",
-        "-v",
-        "--timeout=3600",
-        f"tests/slow/{name}",
-        *arguments,
-    )
+def _suite(name: str, arguments: list[str]) -> None:
+    chosen = ("-m", f"suite(name='{name}')")
+    run(program(_development()), "-m", "pytest", "-v", "--timeout=3600", *chosen, *arguments)
 
 
 def _install_example(

@@ -247,6 +247,7 @@ def test_builds_of_one_project_at_once(project, tmp_path):
 
 
 @pytest.mark.pip
+@pytest.mark.suite(name="installers")
 def test_a_read_only_source_tree_and_home(project, tmp_path, wheelhouse):
     venv = Venv(tmp_path / "venv")
     home, temporary = tmp_path / "home", tmp_path / "tmp"

@@ -86,6 +86,7 @@ def test_an_sdist_does_not_promise_requirements_that_will_be_narrowed(project):
 
 
 @pytest.mark.pip
+@pytest.mark.suite(name="matrix")
 def test_the_oldest_setuptools_narrows_and_tags_too(requiring, tmp_path, wheelhouse):
     venv = Venv(tmp_path / "venv")
     venv.uv_install(*wheelhouse.glob("tf_build_ext-*.whl"), "setuptools==70.1.0")
@@ -103,6 +104,7 @@ def test_a_published_wheel_is_narrowed_and_its_sdist_is_not(requiring, commands)
 
 
 @pytest.mark.pip
+@pytest.mark.suite(name="installers")
 def test_pip_reuses_metadata_that_is_narrowed_too(requiring, wheelhouse):
     command = ("-m", "pip", "wheel", "--no-deps", "--no-index", "--find-links", wheelhouse, ".")
     run(python_with("2.22"), *command, cwd=requiring.root, env={"TF_BUILD_EXT_PUBLISH": 1})

@@ -198,6 +198,7 @@ def test_what_setup_py_reads_is_watched(project):
 
 
 @pytest.mark.pip
+@pytest.mark.suite(name="installers")
 def test_without_the_plugin_the_error_has_a_command_that_works(built, tmp_path, wheelhouse):
     venv = Venv(tmp_path / "venv")
     venv.install(wheelhouse, "-e", built.root)

@@ -55,6 +55,7 @@ def test_zero_out_with_the_plugin_from_git(tmp_path, wheelhouse, checkout):
 
 
 @pytest.mark.pip
+@pytest.mark.suite(name="matrix")
 def test_pip_without_isolation_and_with_the_oldest_setuptools(project, tmp_path, wheelhouse):
     project.write(
         "pyproject.toml", PYPROJECT.replace("tf_build_ext.backend", "setuptools.build_meta")
@@ -66,6 +67,7 @@ def test_pip_without_isolation_and_with_the_oldest_setuptools(project, tmp_path,
 
 
 @pytest.mark.pip
+@pytest.mark.suite(name="installers")
 def test_pips_venv_isolation_uses_the_activated_environment(project, tmp_path, wheelhouse):
     venv = Venv(tmp_path / "venv", "2.19")
     env = {"VIRTUAL_ENV": venv.prefix}
@@ -87,6 +89,7 @@ def test_build_makes_a_wheel_from_the_sdist(project, wheelhouse):
 
 
 @pytest.mark.pip
+@pytest.mark.suite(name="installers")
 def test_uv_is_told_the_target_by_one_variable(project, tmp_path, wheelhouse):
     venv = Venv(tmp_path / "venv", "2.19")
     offline = ("--no-index", "--find-links", wheelhouse, "--no-cache")
@@ -95,6 +98,7 @@ def test_uv_is_told_the_target_by_one_variable(project, tmp_path, wheelhouse):
 
 
 @pytest.mark.pip
+@pytest.mark.suite(name="installers")
 def test_the_backend_brings_tensorflow_to_the_build_environment(project, tmp_path, checkout):
     pyproject = PYPROJECT.replace("tf-build-ext", f"tf-build-ext @ {checkout.as_uri()}")
     project.write("pyproject.toml", pyproject + 'dependencies = ["tensorflow==2.19.*"]\n')

@@ -172,6 +172,7 @@ def test_uv_pip_builds_for_the_activated_environment(project, tmp_path, wheelhou
 
 @pytest.mark.pip
 @pytest.mark.parametrize("has_uv", [True, False])
+@pytest.mark.suite(name="installers")
 def test_a_remedy_works_in_an_environment_without_pip(tmp_path, wheelhouse, monkeypatch, has_uv):
     venv = Venv(tmp_path / "venv", tensorflow=None)
     monkeypatch.setenv("PATH", str(environments.uv().parent if has_uv else tmp_path))
@@ -187,6 +188,7 @@ def test_a_remedy_works_in_an_environment_without_pip(tmp_path, wheelhouse, monk
 
 @pytest.mark.pip
 @pytest.mark.nvcc
+@pytest.mark.suite(name="installers")
 def test_the_backend_brings_nvcc_if_the_gpu_can_run_its_code(
     project, tmp_path, checkout, monkeypatch
 ):

@@ -29,13 +29,16 @@ def check_without_a_gpu(name):
     return log
 
 
-@pytest.mark.parametrize("name", PORTABLE)
+@pytest.mark.parametrize(
+    "name", [pytest.param("bilinear_fft", marks=pytest.mark.suite(name="gpu")), "sparse_conv"]
+)
 def test_the_check_of_the_cuda_kernels_passes_on_the_cpu(name):
     log = check_without_a_gpu(name)
     assert " ok, 0 wrong" in log
     assert "\ntime " in log
 
 
+@pytest.mark.suite(name="gpu")
 def test_the_check_of_a_classic_op_is_only_built_on_the_cpu():
     log = check_without_a_gpu("zero_out")
     assert "compiled and linked, but not run" in log

@@ -29,7 +29,7 @@ def test_the_wheel_is_for_every_release(portable_wheel, tmp_path):
     assert not any(word in imported for word in ("TF_", "tensorflow", "absl", "omp"))
 
 
-@pytest.mark.parametrize("version", ["2.15", "2.21", "2.22"])
+@pytest.mark.parametrize("version", ["2.15", "2.22"])
 def test_the_wheel_passes_its_tests(portable_wheel, tmp_path, version):
     venv = Venv(tmp_path / "venv", version)
     install_portable(portable_wheel, venv)

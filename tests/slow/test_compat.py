@@ -18,6 +18,8 @@ from tf_build_ext._config.options import parse_spec
 from tf_build_ext._model import HEADERS, Target
 from tf_build_ext._util.files import write_files
 
+pytestmark = pytest.mark.suite(name="legacy")
+
 VERSIONS = [f"2.{minor}" for minor in range(15, 23)]
 # Headers for nvcc, and the insides of TensorFlow's kernels, which do not go into one source.
 # The wheels' own strong_hash.h includes a path that they do not have.

@@ -12,6 +12,8 @@ from support.projects import PROJECTS, Project, compiler_warnings
 from support.shell import cli, run
 from support.venvs import Venv, python_with
 
+pytestmark = pytest.mark.suite(name="gpu")
+
 # The oldest and the newest TensorFlow, each with one major version of CUDA.
 ENDS = [("2.15", 12), ("2.22", 13)]
 each_end = pytest.mark.parametrize(("version", "cuda"), ENDS)

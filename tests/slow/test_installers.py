@@ -14,6 +14,8 @@ from support.shell import run
 from support.venvs import Venv
 from support.wheels import contents
 
+pytestmark = pytest.mark.suite(name="installers")
+
 OLDER = "tensorflow==2.19.1"
 # PDM's latest dependencies do not always work with it.
 REQUIREMENTS = {"pdm": "pdm[locked]", "poetry": "poetry"}

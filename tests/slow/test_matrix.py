@@ -19,6 +19,8 @@ from support.shell import run
 from support.venvs import Venv, python_with
 from tf_build_ext._model import PUBLIC_HEADERS
 
+pytestmark = pytest.mark.suite(name="matrix")
+
 ROWS = [
     # TensorFlow, its distribution, setuptools, CUDA, compiler
     ("2.15", "tensorflow", "oldest", 12, "g++"),

@@ -7,6 +7,8 @@ from support.examples import install_example, run_example_tests
 from support.portable import check_assumptions, install_portable, run_portable_tests
 from support.venvs import Venv
 
+pytestmark = pytest.mark.suite(name="nightly")
+
 
 @pytest.fixture
 def venv(tmp_path):

@@ -5,6 +5,8 @@ import pytest
 import environments
 from support.shell import cli, run
 
+pytestmark = pytest.mark.suite(name="matrix")
+
 OP = """
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/op_kernel.h"

@@ -8,6 +8,8 @@ from support.portable import install_portable, publish_portable, run_portable_te
 from support.shell import run
 from support.venvs import Venv
 
+pytestmark = pytest.mark.suite(name="asan")
+
 # Not all of "undefined": with its checks of pointers, g++ rejects absl's headers.
 CHECKS = "address,signed-integer-overflow,float-cast-overflow,integer-divide-by-zero,shift,bounds"
 FLAGS = f"-fsanitize={CHECKS} -fno-sanitize-recover=all -g1"

@@ -16,6 +16,8 @@ from support.projects import Project, compiled, compiler_warnings, quick_op
 from support.shell import cli, debian, run, wait_for_precompilers
 from support.venvs import Venv
 
+pytestmark = pytest.mark.suite(name="tools")
+
 ONE_GPU = {"TF_CUDA_COMPUTE_CAPABILITIES": "8.0"}
 
 

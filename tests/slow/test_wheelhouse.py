@@ -11,6 +11,8 @@ import environments
 from containers import PYTHONS, find_python
 from support.shell import run
 
+pytestmark = pytest.mark.suite(name="wheels")
+
 
 @pytest.fixture
 def wheel():

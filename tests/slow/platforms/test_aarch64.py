@@ -7,6 +7,8 @@ from support.examples import EXAMPLES
 from support.projects import PROJECTS, Project, compiler_warnings
 from support.shell import debian, run, script
 
+pytestmark = pytest.mark.suite(name="platforms")
+
 
 @pytest.fixture
 def env(tmp_path):

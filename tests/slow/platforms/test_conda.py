@@ -11,6 +11,8 @@ from support.projects import Project
 from support.venvs import python_with
 from support.wheels import contents, unpack
 
+pytestmark = pytest.mark.suite(name="platforms")
+
 
 @pytest.fixture
 def prefix():

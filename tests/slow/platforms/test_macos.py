@@ -25,6 +25,8 @@ from tf_build_ext._toolchain.tensorflow import find_libraries
 from tf_build_ext._util.binaries import read_binary
 from tf_build_ext._util.files import is_generated
 
+pytestmark = pytest.mark.suite(name="platforms")
+
 
 @pytest.fixture
 def build(project, tmp_path, monkeypatch):

@@ -19,6 +19,8 @@ from support.wheels import contents, unpack
 from tf_build_ext._model import PUBLIC_HEADERS
 from tf_build_ext._toolchain.tensorflow import find_libraries
 
+pytestmark = pytest.mark.suite(name="platforms")
+
 PLUGIN = ("filelock", "packaging", "pefile", "platformdirs", "psutil", "setuptools")
 TOOLS = """
 import subprocess, sys
