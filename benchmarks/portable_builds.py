@@ -1,10 +1,14 @@
-"""Building RMSNorm on <tf_build_ext/op.h>, beside the same op on TensorFlow's C++ API."""
+"""Building RMSNorm on <tf_build_ext/op.h>, beside the same op on TensorFlow's C++ API.
+
+It also compares load_inline with that of apache-tvm-ffi.
+"""
 
 from __future__ import annotations
 
 import importlib.metadata
 import shlex
 import shutil
+import string
 import subprocess
 import sys
 import tempfile
@@ -20,6 +24,63 @@ import setuptools, tf_build_ext
 ops = tf_build_ext.TFExtension("ops", ["op.cc"], stable_abi=True)
 setuptools.setup(name="ops", ext_modules=[ops])
 """
+# Each is a module to import beforehand, as a notebook has, a load of the op AddN, and its call.
+INLINE = {
+    "tvm-ffi": (
+        "import numpy as np, tvm_ffi.cpp",
+        """\
+tvm_ffi.cpp.load_inline("add$N", functions="add", cpp_sources='''
+void add(tvm::ffi::TensorView x, tvm::ffi::TensorView y) {
+  for (int64_t i = 0; i < x.size(0); ++i)
+    static_cast<float*>(y.data_ptr())[i] = static_cast<float*>(x.data_ptr())[i] + $VALUE;
+}''')""",
+        "module.add(np.zeros(1, 'f'), y := np.empty(1, 'f'))",
+    ),
+    "ours": (
+        "import tensorflow, tf_build_ext",
+        """\
+tf_build_ext.load_inline("add$N", '''
+#include <tf_build_ext/op.h>
+TFOP(Plus$N).Input("x: float[n]").Output("y: float[n]");
+void Plus(tfop::Cpu&, tfop::In<float> x, tfop::Out<float> y) {
+  for (int64_t i = 0; i < x.size(); ++i) y[i] = x[i] + $VALUE;
+}
+TFOP_KERNEL(Plus$N, Plus);''')""",
+        "y = module.Plus$N(x=[0.0])",
+    ),
+}
+TIMED = """\
+import os
+{}
+start = sum(os.times()[:4])
+module = {}
+seconds = sum(os.times()[:4]) - start
+{}
+assert y[0] == $VALUE
+open("seconds", "w").write(str(seconds))
+"""
+
+
+def inline_seconds(project: Project, tool: str, op: int, value: int) -> float:
+    """Return the CPU seconds of one load_inline and its subprocesses, in a new process."""
+    code = string.Template(TIMED.format(*INLINE[tool])).substitute(N=op, VALUE=value)
+    project.run(
+        "env", f"TVM_FFI_CACHE_DIR={project.root / 'cache/tvm'}", sys.executable, "-c", code
+    )
+    return float((project.root / "seconds").read_text())
+
+
+def load_inline(folder: Path) -> None:
+    project = Project(folder / "inline", 0)
+    cases = {"first build, empty cache": (0, 1), "first build of another op": (1, 1)}
+    cases["an edit"] = (1, 2)
+    times: dict[str, list[list[float]]] = {case: [] for case in cases}
+    for _ in range(ROUNDS):
+        shutil.rmtree(project.root / "cache", ignore_errors=True)
+        for case, arguments in cases.items():
+            times[case].append([inline_seconds(project, tool, *arguments) for tool in INLINE])
+    rows = [row(case, *zip(*rounds, strict=True)) for case, rounds in times.items()]
+    print_table(["load_inline", "apache-tvm-ffi, CPU s", "ours, CPU s", "speed-up"], rows)
 
 
 def compiler(program: str, *options: str) -> list[str]:
@@ -28,7 +89,7 @@ def compiler(program: str, *options: str) -> list[str]:
     return [program, *shlex.split(subprocess.check_output(flags, text=True)), "-c"]
 
 
-def main(folder: Path) -> None:
+def builds(folder: Path) -> None:
     classic, portable = Project(folder / "classic", 0), Project(folder / "portable", 0)
     shutil.copy(OPS / "classic.cc", classic.root)
     (portable.root / "setup.py").write_text(SETUP)
@@ -63,4 +124,6 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        parts = {part.__name__: part for part in (builds, load_inline)}
+        for name in sys.argv[1:] or parts:
+            parts[name](Path(scratch))

@@ -143,11 +143,16 @@ def bench(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="dev.py bench")
     names = ["build_speed", "portable_builds", "calls", "bilinear_fft", "sparse_conv"]
     parser.add_argument("name", choices=names)
-    parser.add_argument("parts", nargs="*", help="of build_speed, such as one_file")
+    parser.add_argument("parts", nargs="*", help="of a benchmark of builds, such as one_file")
     chosen = parser.parse_args(arguments)
     name = chosen.name
-    if name in ("portable_builds", "calls"):
+    if name == "calls":
         python = program(_development())
+    elif name == "portable_builds":
+        peer = ("apache-tvm-ffi==0.1.*", "ninja")
+        python = program(
+            ensure("bench-portable", "--editable=.", "tensorflow==2.22.*", "--group=cuda13", *peer)
+        )
     elif name == "build_speed":
         python = program(
             ensure("bench-build", "--editable=.", "tensorflow==2.22.*", "cmake", "ninja")
