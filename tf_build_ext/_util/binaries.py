@@ -1,7 +1,6 @@
 """Read what a shared library asks of others, in ELF, Mach-O and PE files.
 
-Each format's reader is imported on use: it is installed only where that format runs, and a build
-with nothing to do would spend 50 ms importing pyelftools.
+The readers of Mach-O and PE are imported on use: each is installed only where its format runs.
 """
 
 # ruff: noqa: PLC0415
@@ -11,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._shared._remedies import pip_install_command
+from .elf import DT_NEEDED, DT_RPATH, DT_RUNPATH, open_symbols
 from .errors import BuildError
 
 
@@ -31,10 +31,9 @@ def read_binary(path: Path) -> Binary | None:
     try:
         return reader(path) if reader else None
     except ModuleNotFoundError as error:
-        package = "pyelftools" if reader is _elf else error.name
         raise BuildError(
             f"{path} is for another system.",
-            f"To read it here: {pip_install_command(str(package))}",
+            f"To read it here: {pip_install_command(str(error.name))}",
         ) from None
     except Exception as error:  # each reader has exceptions of its own
         raise BuildError(f"{path} is damaged: {error}", "Build or fetch it again.") from None
@@ -53,25 +52,12 @@ def _reader(path: Path) -> Callable[[Path], Binary] | None:
 
 
 def _elf(path: Path) -> Binary:
-    from elftools.elf.elffile import ELFFile
-
-    with path.open("rb") as file:
-        elf = ELFFile(file)
-        dynamic, symbols, versions = map(
-            elf.get_section_by_name, (".dynamic", ".dynsym", ".gnu.version")
-        )
-        tags = list(dynamic.iter_tags()) if dynamic else []
-        # A symbol with a version was bound at link time, and stays with that library.
-        unbound = {
-            symbol.name
-            for index, symbol in enumerate(symbols.iter_symbols() if symbols else ())
-            if symbol["st_shndx"] == "SHN_UNDEF"
-            and symbol["st_info"]["bind"] == "STB_GLOBAL"
-            and not (versions and isinstance(versions.get_symbol(index)["ndx"], int))
-        }
-    joined = (getattr(tag, "runpath", getattr(tag, "rpath", "")) for tag in tags)
-    run_paths = [folder for paths in joined for folder in paths.split(":") if folder]
-    return Binary("ELF", [tag.needed for tag in tags if hasattr(tag, "needed")], run_paths, unbound)
+    with open_symbols(path) as symbols:
+        if symbols is None:
+            raise ValueError("it is not for a 64-bit, little-endian processor")
+        joined = symbols.tags(DT_RPATH, DT_RUNPATH)
+        run_paths = [folder for paths in joined for folder in paths.split(":") if folder]
+        return Binary("ELF", symbols.tags(DT_NEEDED), run_paths, symbols.unbound())
 
 
 def _mach_o(path: Path) -> Binary:

@@ -1,10 +1,12 @@
-"""Read the dynamic symbols of a 64-bit ELF file in place.
+"""Read the dynamic symbols and tags of a 64-bit ELF file in place.
 
-pyelftools takes half a second to open TensorFlow's libraries, which have a million symbols.
+pyelftools takes half a second to open TensorFlow's libraries, which have a million symbols,
+and a twentieth of a second to import.
 """
 
 import contextlib
 import mmap
+import os
 import struct
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -12,7 +14,9 @@ from typing import NamedTuple
 
 _SECTION = struct.Struct("<4xI16xQQI")  # the type, offset, size and link of an Elf64_Shdr
 _SYMBOL = struct.Struct("<IBBH16x")  # the name, info, other and section of an Elf64_Sym
-_SHT_DYNSYM, _SHT_GNU_HASH = 11, 0x6FFFFFF6
+_SHT_DYNAMIC, _SHT_DYNSYM, _SHT_GNU_HASH, _SHT_GNU_VERSYM = 6, 11, 0x6FFFFFF6, 0x6FFFFFFF
+DT_NEEDED, DT_RPATH, DT_RUNPATH = 1, 15, 29
+_STB_GLOBAL = 1
 
 
 class Symbol(NamedTuple):
@@ -32,6 +36,8 @@ class DynamicSymbols:
         by_type: dict[int, tuple[int, ...]] = {section[0]: section[1:] for section in sections}
         self._table, self._size, link = by_type.get(_SHT_DYNSYM, (0, 0, 0))
         self._hashes = by_type.get(_SHT_GNU_HASH, (0,))[0]
+        self._versions = by_type.get(_SHT_GNU_VERSYM, (0,))[0]
+        self._tags = by_type.get(_SHT_DYNAMIC, (0, 0))[:2]
         self.names_start, self.names_size = sections[link][1:3] if sections else (0, 0)
 
     def __iter__(self) -> Iterator[Symbol]:
@@ -40,9 +46,29 @@ class DynamicSymbols:
     def _symbol(self, index: int) -> Symbol:
         offset = self._table + index * _SYMBOL.size
         name, info, other, section = _SYMBOL.unpack_from(self.content, offset)
-        start = self.names_start + name
-        text = self.content[start : self.content.find(b"\0", start)].decode("latin-1")
+        text = self._name(name).decode("latin-1")
         return Symbol(text, info >> 4, info & 15, other & 3, section != 0, offset)
+
+    def _name(self, offset: int) -> bytes:
+        start = self.names_start + offset
+        return self.content[start : self.content.find(b"\0", start)]
+
+    def tags(self, *kinds: int) -> list[str]:
+        start, size = self._tags
+        entries = struct.iter_unpack("<qQ", self.content[start : start + size])
+        return [os.fsdecode(self._name(value)) for kind, value in entries if kind in kinds]
+
+    def unbound(self) -> set[str]:
+        """A symbol with a version was bound at link time, and stays with that library."""
+        return {
+            symbol.name
+            for index, symbol in enumerate(self)
+            if not symbol.is_defined and symbol.binding == _STB_GLOBAL and self._version(index) < 2
+        }
+
+    def _version(self, index: int) -> int:
+        start = self._versions + 2 * index
+        return int.from_bytes(self.content[start : start + 2], "little") if self._versions else 0
 
     def defined(self, names: Collection[str]) -> set[str]:
         found = (
