@@ -47,6 +47,8 @@ class TensorFlow:
     fingerprint: str
     has_libcxx: bool = False  # it is built with LLVM's C++ library on Linux, and exports that
     absl: str | None = None  # absl's inline namespace, such as lts_20230802
+    # These are empty unless they are known, and it runs ops on <tf_build_ext/op.h>.
+    op_names: Sequence[str] = field(default=(), repr=False, compare=False)
 
     @property
     def libraries(self) -> tuple[Path, ...]:
@@ -181,8 +183,11 @@ class Target:
     finds_cuda_by_run_path: bool = False  # set if no loader will find CUDA's libraries for it
     later: tuple[TensorFlow, ...] = ()  # later versions that a stable_abi library is checked in
     why_no_cuda: str = ""  # the cause and remedy, if cuda="auto" had to leave CUDA out
-    uses_op_header: bool = False  # it has stable_abi, and uses <tf_build_ext/op.h> alone
-    missing_api: MissingApi | None = None  # known only once the library is linked
+    includes_op_header: bool = False  # a source includes <tf_build_ext/op.h>
+    uses_op_header: bool = False  # it uses that header alone, and nothing of TensorFlow's
+    # These two are known only once the library is linked.
+    imports_from: tuple[Path, ...] | None = None  # TensorFlow's libraries that it has to link
+    missing_api: MissingApi | None = None
     is_for_script: bool = False  # the user's own script builds it, so no symbol pass follows
     header_root: Path = PACKAGE  # or a folder with copies of HEADERS and PUBLIC_HEADERS
 
@@ -191,6 +196,21 @@ class Target:
         return (
             self.header_root / path.relative_to(PACKAGE) if path.is_relative_to(PACKAGE) else path
         )
+
+    @property
+    def tensorflows(self) -> tuple[TensorFlow, ...]:
+        return (self.tensorflow, *self.later)
+
+    @property
+    def tensorflow_libraries(self) -> tuple[Path, ...]:
+        """Those to link. The first link goes by a guess, and a script has only that one."""
+        if self.imports_from is not None:
+            return self.imports_from
+        is_portable = self.uses_op_header and self.spec.stable_abi
+        # Only an ELF link may leave symbols undefined.
+        if self.tensorflow.system != "linux" or (self.is_for_script and not is_portable):
+            return self.tensorflow.libraries
+        return () if self.uses_op_header else (self.tensorflow.framework,)
 
     @property
     def built_for(self) -> dict[str, object]:
@@ -244,6 +264,7 @@ class CompileStep(Step):
     source: Source
     flags: tuple[str, ...]  # the command without its program, input and output
     header_prefix: str | None = None  # MSVC prints each header after this, and writes no depfile
+    is_shared: bool = False  # its command makes the same object in any project
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -256,7 +277,6 @@ class LibraryPlan:
     target: Target
     objects: tuple[Step, ...]  # the steps that come before the link
     link: Step
-    link_with_tensorflow_cc: Step | None = None  # replaces `link` if the library needs that one
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -280,7 +300,6 @@ class Registrations(TypedDict):
     kernels: list[dict[str, Any]]
     shared_ops: list[str]  # those of `ops` that a library which it links registers
     unknown_ops: list[str]  # ops that its kernels name, and that nothing defines
-    definitions_digest: str
     flushes_denormals: bool  # loading it makes the process flush denormal floats to zero
     lists_kernels: bool  # TensorFlow 1.9 and earlier cannot list them
     portable_ops: dict[str, Any]  # as in the manifest
@@ -297,6 +316,7 @@ class BuiltLibrary:
     uses_python: bool
     registrations: Registrations
     run_paths: Sequence[str]
+    needed: Sequence[str]  # the names of its dependencies, apart from CUDA's and the usual ones
     dependencies: Sequence[FileState]  # the libraries that its run paths lead to
     inputs: Sequence[FileState] | None = None  # None if one changed while it was built
 

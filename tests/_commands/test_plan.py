@@ -112,3 +112,21 @@ def test_file_names_never_become_options():
 )
 def test_a_standard_is_raised_to_tensorflows(given, used):
     assert raise_standard("c++17", given.split()) == used.split()
+
+
+@pytest.mark.parametrize(
+    ("options", "is_shared"),
+    [
+        ({}, True),
+        ({"extra_compile_args": ["-O3", "-march=native", "-fsanitize=address,undefined"]}, True),
+        ({"include_dirs": ["/opt/include"], "depends": ["table.txt"]}, True),
+        ({"include_dirs": ["include"]}, False),
+        ({"extra_compile_args": ["-include", "config.h"]}, False),
+        ({"extra_compile_args": ["-Wp,-Iinclude"]}, False),
+        ({"extra_compile_args": ["-fprofile-arcs"]}, False),
+    ],
+)
+def test_the_runtime_is_shared_unless_its_command_names_a_projects_file(options, is_shared):
+    steps = plan(["a.cc"], options, includes_op_header=True).objects
+    (runtime,) = (step for step in steps if "runtime" in step.description)
+    assert runtime.is_shared == is_shared

@@ -52,11 +52,10 @@ def test_a_build_and_an_import_without_them(project, env):
 @pytest.mark.parametrize("version", ["2.15", "2.22"])
 def test_the_shortcut_works_while_they_are_there(project, tmp_path, version):
     """A fault in it would only make each build four seconds slower."""
-    # It has each thing for which the generated package calls TensorFlow.
-    project.write("op.cc", PORTABLE_OPS)
+    project.write("op.cc", quick_op(before=PORTABLE_OPS))
     project.declare(extra_compile_args=["-O0"])
     logging = f'echo "$@" >> {tmp_path}/probes; exec {python_with(version)} "$@"'
     python = script(tmp_path / "python", logging)
     project.build(env={"TF_BUILD_EXT_PYTHON": python, "TF_BUILD_EXT_CACHE_DIR": tmp_path / "cache"})
     probes = {line.split(maxsplit=1)[1] for line in (tmp_path / "probes").read_text().splitlines()}
-    assert probes == {f"{name} light" for name in ("locate", "describe", "load", "import_check")}
+    assert probes == {"locate light", "describe light", "load light"}

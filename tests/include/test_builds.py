@@ -1,13 +1,17 @@
 """Builds of portable ops."""
 
+import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
-from support.projects import Project, compiled, compiler_warnings
-from support.shell import cli, run
+from support.binaries import dynamic
+from support.projects import Project, compiled, compiler_warnings, quick_op
+from support.shell import cli, run, script
+from support.steps import link_library
 from tf_build_ext._model import PUBLIC_HEADERS
 
 pytestmark = pytest.mark.compiler
@@ -41,8 +45,7 @@ def portable(project, source=TOTAL, **options):
     return project
 
 
-def test_an_edit_compiles_one_source_and_imports_no_tensorflow(project):
-    portable(project).build()
+def test_no_build_imports_tensorflow_and_an_edit_compiles_one_source(project, tmp_path, new_cache):
     spy = project.write(
         "spy/sitecustomize.py",
         "import sys\n"
@@ -51,16 +54,80 @@ def test_an_edit_compiles_one_source_and_imports_no_tensorflow(project):
         f"        open({str(project.root / 'imported')!r}, 'w').close()\n"
         "sys.addaudithook(spy)\n",
     )
-    env = {"PYTHONPATH": spy.parent}
-    project.build(env=env)
-    (project.root / "imported").unlink(missing_ok=True)
+    env = {"PYTHONPATH": spy.parent, "TF_BUILD_EXT_CACHE_DIR": new_cache(tmp_path / "cache")}
+    project.write("op.cc", TOTAL)
+    assert "loads, with Total (CPU)" in project.build(env=env)
+    project.write("op.cc", TOTAL.replace("100.0f", "200.0f"))
 
-    log = portable(project, TOTAL.replace("100.0f", "200.0f")).build(env=env)
+    log = project.build(env=env)
 
     assert compiled(log) == ["op.cc"]
     assert "runtime" not in log
     assert not (project.root / "imported").exists()
-    project.python("from demo import _ops; assert _ops.total([1.0, 2.0]) == 203")
+    assert "tensorflow" not in str(dynamic(project.root / "demo/_ops.so", "NEEDED"))
+    project.python("from demo import _ops; assert _ops.total([1.0, 2.0]) == 203", env=env)
+
+
+def test_a_library_that_turns_out_to_need_tensorflow_links_it(project):
+    call = 'extern "C" void* TF_NewStatus(); void* Status() { return TF_NewStatus(); }\n'
+    project.write("helper.cc", call)
+    run("g++", "-shared", "-fPIC", "helper.cc", "-o", "demo/libhelper.so", cwd=project.root)
+    helper = {"libraries": ["helper"], "library_dirs": ["demo"]}
+    for code, options in (
+        (call, {}),
+        ("void* Status(); void* Use() { return Status(); }", helper),
+    ):
+        project.write("op.cc", TOTAL + code)
+        project.declare(runtime_library_dirs=["$ORIGIN"], **options)
+        assert "loads, with Total (CPU)" in project.build()
+        assert "libtensorflow_framework.so.2" in dynamic(project.root / "demo/_ops.so", "NEEDED")
+
+
+def test_the_description_lists_the_kernels_that_tensorflow_would(project):
+    source = """
+        #include <tf_build_ext/op.h>
+        TFOP(Cast2).Input("x: A").Output("y: B[]").Attr("A: type").Attr("B: type");
+        template <class A, class B> void Cast(tfop::Cpu&, tfop::In<A>, tfop::Out<B>) {}
+        TFOP_KERNELS(Cast2, Cast, tfop::Types<bool, tfop::Half>, tfop::Types<double>);
+    """
+    listed = []
+    for text in (source, quick_op(before=source)):
+        project.write("op.cc", text)
+        project.build()
+        listed.append([k for k in project.library()["kernels"] if k["op"] == "Cast2"])
+    assert listed[0] == listed[1]
+    assert listed[0][0]["constraints"] == {"A": ["DT_BOOL"], "B": ["DT_DOUBLE"]}
+
+
+def test_projects_share_the_runtime_unless_their_flags_differ(tmp_path):
+    logged = tmp_path / "commands"
+    env = {"CXX": script(tmp_path / "cxx", f'echo "$@" >> {logged}; exec g++ "$@"')}
+
+    def compiles_runtime(name, *flags):
+        logged.write_text("")
+        root = portable(Project.new(tmp_path / name)).root
+        options = {"stable_abi": True, "extra_compile_args": ["-O0", *flags]}
+        link_library(root, ["op.cc"], options, env)
+        describe = "import ctypes; ctypes.CDLL('./linked.so').tfop_describe()"
+        run(sys.executable, "-c", describe, cwd=root)
+        return "all.cc -MD" in logged.read_text()
+
+    assert compiles_runtime("first")
+    assert not compiles_runtime("second")
+    assert compiles_runtime("another_abi", "-D_GLIBCXX_DEBUG")
+    for kept in Path(os.environ["TF_BUILD_EXT_CACHE_DIR"]).glob("runtimes/*/*.o"):
+        if kept.name == next(tmp_path.glob("first/work/objects/all.cc-*.o")).name:
+            kept.write_bytes(b"damaged")
+    assert compiles_runtime("after_damage")
+
+
+def test_an_empty_cache_compiles_the_runtime_once_while_tensorflow_is_asked(project, tmp_path):
+    logged = tmp_path / "commands"
+    compiler = script(tmp_path / "cxx", f'echo "$@" >> {logged}; exec g++ "$@"')
+    env = {"CXX": compiler, "TF_BUILD_EXT_CACHE_DIR": tmp_path / "cache", "MAX_JOBS": 2}
+    portable(project, extra_compile_args=["-O0"]).build(env=env)
+    (output,) = re.findall(r"all\.cc -MD .* -o (.*)", logged.read_text())
+    assert not output.startswith(str(tmp_path / "cache"))
 
 
 def test_vectorize_has_wide_sums_and_each_gives_the_result(project):

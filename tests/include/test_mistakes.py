@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support.projects import quick_op
 from support.shell import run
 from tf_build_ext._model import PUBLIC_HEADERS
 
@@ -87,11 +88,31 @@ def test_mistakes_in_definitions_and_kernels(project):
         (f"{COPY}; TFOP_KERNEL(Opp, []({FITS}) {{}});", "but no source has TFOP(Opp)."),
         (r'TFOP(Op).Doc("caf\xe9");', "Save the file with TFOP(Op) as UTF-8."),
         ('TFOP(Op).Input("name: float");', "invalid Python for the op Op, because of the name"),
+        ('TFOP(Op).Input("in: float").Attr("in_: int");', "because of the name 'in_'"),
+        ("TFOP(Relu);", "registers the op Relu, which TensorFlow has already"),
+        ('TFOP(Collections); TFOP(Op).Output("a: float[]").Output("b: float[]");', "namedtuple"),
+        (f"TFOP_KERNEL(Op, []({FITS}) {{}});", "but no source has TFOP(Op)."),
     ],
-    ids=["no gradient", "its inputs", "no op", "Latin-1", "a name"],
+    ids=[
+        "no gradient",
+        "its inputs",
+        "no op",
+        "Latin-1",
+        "a name",
+        "a name twice",
+        "TensorFlow's op",
+        "an import's name",
+        "only a kernel",
+    ],
 )
 def test_mistakes_that_the_load_check_finds(project, source, words):
     assert words in failure(project, source)
+
+
+def test_a_kernel_on_the_header_for_a_classic_op(project):
+    project.write("op.cc", quick_op(before=f"{START}TFOP_KERNEL(Answer, [](Cpu&) {{}});"))
+    project.declare(extra_compile_args=["-O0"])
+    assert "It has REGISTER_OP, so its kernels need REGISTER_KERNEL_BUILDER" in project.failure()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import dataclasses
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from .._commands.link_elf import run_path_step
 from .._commands.plan import plan_library
 from .._config.requirements import TensorFlowRequirements
 from .._config.settings import Settings
+from .._diagnose.symbols import UndefinedSymbol
 from .._model import BuildRequest, BuiltExtensions, BuiltLibrary, CompileStep, LibraryPlan, Target
 from .._package.run_paths import published_run_paths
 from .._shared._nvidia_packages import library_of, wheel_for
@@ -23,9 +23,8 @@ from .._util.files import digest, read_or_empty, write_files
 from .._util.process import find_program
 from .execute import Executor
 from .failures import Failures
-from .import_check import ImportCheck
-from .imports import imports_of
-from .load_check import LoadCheck, was_checked
+from .imports import imports_of, with_needed_libraries
+from .load_check import LoadCheck
 from .registrations import check_registrations
 from .stable_abi import check_requirements, narrow_range
 
@@ -45,11 +44,9 @@ class Builder(contextlib.AbstractContextManager["Builder"]):
         self._folder, self._settings, self._cache, self._targets = folder, settings, cache, targets
         self._executor = Executor(folder, settings, cache)
         self._load_check = LoadCheck(folder, cache, settings.root)
-        self._import_check = ImportCheck(folder, cache)
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
         self._load_check.close()
-        self._import_check.close()
         runner = self._executor.runner
         record_outputs_in_use(
             self._folder, [request.spec.name for request in self._targets], runner.used
@@ -67,11 +64,8 @@ class Builder(contextlib.AbstractContextManager["Builder"]):
         plans = {request: list(map(self._plan, found)) for request, found in self._targets.items()}
         work = [(plan.target, plan.steps) for found in plans.values() for plan in found]
         errors = self._executor.run(
-            work,
-            before_running=lambda: self._start_tensorflow(next(iter(plans.values()))[0]),
-            keep_going=failures.keep_going,
+            work, before_running=self._start_checks, keep_going=failures.keep_going
         )
-        self._import_check.stop_timer()
         built = {}
         for request, found in plans.items():
             with failures.of(request):
@@ -81,16 +75,10 @@ class Builder(contextlib.AbstractContextManager["Builder"]):
                 ]
                 if self._settings.publish:
                     check_requirements([library.target for library in libraries], requirements)
-                # A wrapper may load only one of two libraries, such as that for the CPU or the GPU.
-                if not request.has_loader:
-                    self._import_check.check({request: libraries})
                 built[request] = libraries
                 _report_driver(libraries[0])
         check_registrations(built, siblings)
-        everything = {**siblings, **built}
-        self._import_check.check(
-            {key: value for key, value in everything.items() if key.has_loader}
-        )
+        self._load_check.check_together({**siblings, **built})
         self._release_new_notices()
         return built
 
@@ -101,15 +89,13 @@ class Builder(contextlib.AbstractContextManager["Builder"]):
         self._notices.release(except_for=() if self._executor.runner.made else said)
         write_files({path: "\0".join(self._notices.given).encode(errors="replace")})
 
-    def _start_tensorflow(self, plan: LibraryPlan) -> None:
-        """Import TensorFlow while the compilers run, if the checks are likely to need it."""
+    def _start_checks(self) -> None:
+        """Import TensorFlow while the compilers run: for one library, and for all together."""
         self._notices.release()
-        target = plan.target
-        if not (target.uses_op_header and was_checked(plan)):
-            self._load_check.warm_up(target.tensorflow)
-            self._import_check.warm_up(target.tensorflow, at_once=target.uses_op_header)
-        if target.uses_op_header:
-            self._load_check.warm_up_for_facts(target.tensorflow)
+        first = {request: targets[0] for request, targets in self._targets.items()}
+        self._load_check.warm_up(list(first.values())[:1])
+        if len(together := [first[request] for request in first if request.has_loader]) > 1:
+            self._load_check.warm_up(together)
 
     def _plan(self, target: Target) -> LibraryPlan:
         return plan_library(target, self._settings, self._folder)
@@ -119,8 +105,8 @@ class Builder(contextlib.AbstractContextManager["Builder"]):
         target, name = plan.target, request.spec.name
         try:
             main = self._relink_and_check(request, plan)
-        except BuildError as error:
-            if not (target.why_no_cuda and re.search("CUDA|undefined symbol", str(error))):
+        except UndefinedSymbol as error:
+            if not target.why_no_cuda:
                 raise
             remedy = f"{error.remedy}\nCUDA was left out because {target.why_no_cuda}"
             raise BuildError(error.cause, remedy) from None
@@ -148,7 +134,7 @@ class Builder(contextlib.AbstractContextManager["Builder"]):
         self._executor.run(
             [(target, plan.steps)],
             quiet=True,
-            before_running=lambda: self._load_check.warm_up(target.tensorflow),
+            before_running=lambda: self._load_check.warm_up([target]),
         )
         library = self._relink_and_check(request, plan)
         registered = library.registrations["ops"] or library.registrations["kernels"]
@@ -158,23 +144,24 @@ class Builder(contextlib.AbstractContextManager["Builder"]):
 
     def _relink_and_check(self, request: BuildRequest, plan: LibraryPlan) -> BuiltLibrary:
         """Run the steps that depend on what the first link imports, and then the load check."""
-        path = self._final_link(plan)
-        narrowed = narrow_range(plan.target, imports_of(path, plan.target)["c_api"])
-        if narrowed is not plan.target:
-            # The library embeds its range of versions, so it has to be linked again.
-            plan = self._plan(narrowed)
-            self._executor.run([(narrowed, plan.steps)])
-            path = self._final_link(plan)
-        library = self._load_check.check(path, plan, request.install_dir)
+        target = with_needed_libraries(plan.target, imports_of(plan.link.output, plan.target))
+        plan = self._relinked(plan, target)
+        # The library embeds its range of versions, so a narrower one needs another link too.
+        target = narrow_range(target, imports_of(plan.link.output, target)["c_api"])
+        plan = self._relinked(plan, target)
+        library = self._load_check.check(self._without_local_run_paths(plan), plan, request)
         return dataclasses.replace(
             library, inputs=self._executor.runner.record.files_of(plan.steps)
         )
 
-    def _final_link(self, plan: LibraryPlan) -> Path:
+    def _relinked(self, plan: LibraryPlan, target: Target) -> LibraryPlan:
+        revised = plan if target is plan.target else self._plan(target)
+        if revised.link != plan.link:
+            self._executor.run([(target, revised.steps)])
+        return revised
+
+    def _without_local_run_paths(self, plan: LibraryPlan) -> Path:
         target, spec, step = plan.target, plan.target.spec, plan.link
-        if plan.link_with_tensorflow_cc and imports_of(step.output, target)["uses_tensorflow_cc"]:
-            step = plan.link_with_tensorflow_cc
-            self._executor.run([(target, [step])])
         if self._settings.publish and target.tensorflow.system == "linux":
             imports = imports_of(step.output, target)
             kept = published_run_paths(

@@ -1,6 +1,7 @@
 """Run a plan's steps with the user's launcher and precompiled headers, and diagnose a failure."""
 
 import dataclasses
+import functools
 import math
 import os
 import re
@@ -22,6 +23,7 @@ from .._util.step import Dependencies, Step
 from .dependencies import Scanner, parse_link_depfile, render_depfile
 from .elf_symbols import find_other_manglings, protect_data_symbols
 from .precompiled import Precompiler, RunCommand
+from .shared_objects import fetch_or_compile
 
 _HOST_ONLY_LAUNCHERS = ("distcc", "icecc", "pump")
 # A line of ld's --trace names a file, a library with its file, or an archive with its member.
@@ -32,7 +34,7 @@ class Executor:
     def __init__(self, folder: Path, settings: Settings, cache: Path) -> None:
         self.runner = Runner(folder, force=settings.force, verbose=settings.verbose)
         self.precompiler = Precompiler(folder, cache, settings)
-        self._folder, self._settings = folder, settings
+        self._folder, self._settings, self._cache = folder, settings, cache
 
     def run(
         self,
@@ -70,13 +72,19 @@ class Executor:
 
         errors = {}
         for failed in self.runner.run(
-            [*headers, *stale], jobs, self._execute, scan, quiet, keep_going
+            [*headers, *stale], jobs, self.execute, scan, quiet, keep_going
         ):
             error = explain_step(failed.step, failed.result, targets[failed.step.output], settings)
             if not keep_going:
                 raise error from failed
             errors[failed.step.output] = error
         return errors
+
+    def execute(self, step: Step, cancel: threading.Event) -> Result:
+        run = functools.partial(self._execute, step, cancel)
+        if isinstance(step, CompileStep) and step.is_shared:
+            return fetch_or_compile(step, run, self._cache, self._settings, cancel)
+        return run()
 
     def _execute(self, step: Step, cancel: threading.Event) -> Result:
         settings = self._settings

@@ -1,16 +1,17 @@
 """Classify the symbols that a linked library imports, and refuse those that are unsafe."""
 
+import dataclasses
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import TypedDict
 
-from .._diagnose.symbols import cuda_library_of
+from .._diagnose.symbols import UndefinedSymbol, cuda_library_of
 from .._model import HostCompiler, Target, TensorFlow
 from .._package.run_paths import own_libraries
 from .._shared._file_state import state_of
 from .._util.binaries import read_binary
-from .._util.elf import exported
+from .._util.elf import exported, open_symbols
 from .._util.errors import BuildError
 from .._util.files import cached_json
 from .._util.process import capture
@@ -23,6 +24,7 @@ _CXX_API = re.compile(r"_Z.*(10tensorflow|3tsl|4absl)|\?.*@(tensorflow|tsl|absl)
 class Imports(TypedDict):
     needed: list[str]  # sonames
     run_paths: list[str]
+    uses_tensorflow: bool
     uses_tensorflow_cc: bool
     uses_python: bool
     cxx_api: list[str]  # C++ symbols that TensorFlow is to supply
@@ -41,6 +43,26 @@ def imports_of(library: Path, target: Target) -> Imports:
     )
 
 
+def with_needed_libraries(target: Target, imports: Imports) -> Target:
+    """Return the target with those of TensorFlow's libraries that its first link shows it needs."""
+    if target.uses_op_header and not (imports["uses_tensorflow"] or _helpers_use_it(target)):
+        return dataclasses.replace(target, imports_from=())
+    if not target.spec.stable_abi:  # With that, the build refuses the import.
+        target = dataclasses.replace(target, uses_op_header=False)
+    if imports["uses_tensorflow_cc"]:
+        return dataclasses.replace(target, imports_from=target.tensorflow.libraries)
+    return target
+
+
+def _helpers_use_it(target: Target) -> bool:
+    """A shared library may leave it to the op's library to bring TensorFlow's symbols."""
+    for path in filter(None, (item.path for item in target.link_inputs)):
+        with open_symbols(path) as symbols:
+            if symbols and exported(target.tensorflow.framework, symbols.unbound()):
+                return True
+    return False
+
+
 def refuse_unsafe_imports(imports: Imports, target: Target) -> None:
     """Refuse a library that would load now, and misbehave or fail to load later."""
     _refuse_stubs(imports["cuda_stubs"], target)
@@ -54,7 +76,7 @@ def _refuse_stubs(stubs: dict[str, str], target: Target) -> None:
         return
     shown = ", ".join(list(stubs)[:3])
     if target.cuda is None:
-        raise BuildError(
+        raise UndefinedSymbol(
             f"{target.spec.name} calls {shown}, but is built without CUDA.",
             "Put those calls under `#if GOOGLE_CUDA`, or build with CUDA.",
         )
@@ -99,6 +121,7 @@ def read_imports(
     return Imports(
         needed=binary.needed,
         run_paths=binary.run_paths,
+        uses_tensorflow=bool(supplied),
         uses_tensorflow_cc=bool(from_cc),
         uses_python=uses_python(unbound),
         cxx_api=sorted(cxx_api),

@@ -1,23 +1,32 @@
-"""Load a linked library in TensorFlow's interpreter, and list the ops and kernels it registers."""
+"""Load linked libraries in a subprocess, as they will be installed, and list what they register."""
 
 import dataclasses
 import hashlib
 import os
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from .._diagnose.loading import explain_load
-from .._model import BuiltLibrary, LibraryPlan, Registrations, Target, TensorFlow
+from .._model import (
+    BuildRequest,
+    BuiltExtensions,
+    BuiltLibrary,
+    LibraryPlan,
+    Registrations,
+    Target,
+    TensorFlow,
+)
 from .._package.run_paths import own_libraries
 from .._package.stub import render_stub
 from .._shared._file_state import FileState, state_of
 from .._shared._nvidia_packages import library_of
 from .._toolchain.installers import is_temporary
-from .._toolchain.probes import Probe, ProbeResult
+from .._toolchain.probes import Mode, Probe, ProbeResult
 from .._util import log
 from .._util.errors import BuildError
 from .._util.files import cached_json, digest
@@ -31,147 +40,168 @@ _ORIGIN = re.compile(r"\$ORIGIN|\$\{ORIGIN\}|@loader_path")
 _UNPACKED_SDIST = re.compile(r"[\\/](pip-(req-build|install|wheel)|build-via-sdist)-")
 
 
-def empty_folder(parent: Path) -> Path:
-    """Return a current folder for a check, in which no relative path works by luck."""
-    (parent / "empty").mkdir(parents=True, exist_ok=True)
-    return parent / "empty"
-
-
-def start_probe(
-    tensorflow: TensorFlow, folders: Sequence[str] = (), cwd: Path | None = None
-) -> Probe:
-    """Start importing TensorFlow, in a process that finds libraries in these folders too."""
-    return Probe(tensorflow.interpreter.executable, _environ(tensorflow, folders), "load", cwd=cwd)
-
-
-def was_checked(plan: LibraryPlan) -> bool:
-    """Tell whether an earlier build of this library has passed the check."""
-    return any(plan.link.output.parent.glob("loaded-*.json"))
-
-
-def load_in(probe: Probe, tensorflow: TensorFlow, library: Path, **more: object) -> ProbeResult:
-    """`more` are further keys of the request that probes/load.py reads."""
-    c_api = list(map(str, tensorflow.libraries))
-    return probe.ask_tensorflow({"library": str(library), "c_api": c_api, **more}, TIME_LIMIT)
+def load_in(probe: Probe, tensorflow: TensorFlow, *libraries: dict[str, Any]) -> ProbeResult:
+    """probes/load.py lists the keys of a library."""
+    request = {
+        "libraries": libraries,
+        "c_api": list(map(str, tensorflow.libraries)),
+        "tensorflow_ops": tensorflow.op_names,
+    }
+    answer = probe.ask_tensorflow(request, TIME_LIMIT)
+    if answer.values.get("lacks_generator"):
+        again = probe.restarted("full").ask({**request, "load_op_library": True}, TIME_LIMIT)
+        return answer if "done" in again.values else again
+    return answer
 
 
 class LoadCheck:
-    """Loads each library in a process of its own. A result is kept until the library changes."""
+    """Loads each library alone, and then a project's libraries in one process."""
 
     def __init__(self, folder: Path, cache: Path, root: Path) -> None:
-        self._cwd, self._cache, self._root = empty_folder(folder), cache, root
-        self._waiting: Probe | None = None
-        self._waiting_for_facts: dict[str, Probe] = {}  # by TensorFlow's fingerprint
+        self._folder, self._cache, self._root = folder, cache, root
+        self._waiting: dict[Probe, tuple[str, Mode]] = {}  # with its TensorFlow's fingerprint
 
     def close(self) -> None:
-        for probe in filter(None, (self._waiting, *self._waiting_for_facts.values())):
+        for probe in self._waiting:
             probe.kill()
-        self._waiting, self._waiting_for_facts = None, {}
 
-    def warm_up(self, tensorflow: TensorFlow) -> None:
-        """Import TensorFlow for the next check while the compilers run."""
-        self.close()
-        self._waiting = start_probe(tensorflow, cwd=self._cwd)
+    def warm_up(self, targets: Sequence[Target]) -> None:
+        """Start the process that will load these libraries, so that it is ready after the link."""
+        tensorflow = targets[0].tensorflow
+        mode = _mode(targets, tensorflow)
+        self._waiting[self._start(tensorflow, mode)] = tensorflow.fingerprint, mode
 
-    def warm_up_for_facts(self, tensorflow: TensorFlow) -> None:
-        """Load TensorFlow's library for the check of a portable one while the compilers run."""
-        self._waiting_for_facts[tensorflow.fingerprint] = self._start_facts(tensorflow)
-
-    def check(self, library: Path, plan: LibraryPlan, install_dir: Path) -> BuiltLibrary:
+    def check(self, path: Path, plan: LibraryPlan, request: BuildRequest) -> BuiltLibrary:
         target = plan.target
-        imports = imports_of(library, target)
+        imports = imports_of(path, target)
         refuse_unsafe_imports(imports, target)
-        linked_cuda = {library_of(path.name) for path in target.cuda_files}
+        linked_cuda = {library_of(file.name) for file in target.cuda_files}
         sonames = tuple(name for name in imports["needed"] if library_of(name) in linked_cuda)
-        dependencies = [name for name in own_libraries(imports["needed"]) if name not in sonames]
+        needed = [name for name in own_libraries(imports["needed"]) if name not in sonames]
         run_paths = ["$ORIGIN"] if target.tensorflow.system == "win32" else imports["run_paths"]
-        folders = [_ORIGIN.sub(lambda _: str(install_dir), path) for path in run_paths]
+        folders = _resolved(run_paths, request.install_dir)
         inherited = _inherited_search_path(target.tensorflow)
-        states = _dependency_states(dependencies, [*inherited, *folders])
-
-        def registrations_in(tensorflow: TensorFlow) -> Registrations:
-            there = dataclasses.replace(target, tensorflow=tensorflow)
-
-            def load() -> Registrations:
-                return self._load(library, there, folders, dependencies, sonames)
-
-            def load_cached_by_content() -> Registrations:
-                # Another project, or checkout, may have built the same bytes.
-                facts = (
-                    target.uses_op_header
-                    and not target.spec.pybind11
-                    and self._facts(library, there)
-                )
-                content = facts or hashlib.sha256(library.read_bytes()).hexdigest()
-                key = digest(
-                    content, tensorflow.fingerprint, target.spec.pybind11 and target.spec.name
-                )
-                return cached_json(self._cache / "checks" / key / "loaded.json", key, load)
-
-            return cached_json(
-                library.with_name(f"loaded-{tensorflow.version}-{tensorflow.absl}.json"),
-                (state_of(library), tensorflow.fingerprint, states),
-                load if dependencies or sonames else load_cached_by_content,
-            )
-
-        registrations, *_ = map(registrations_in, (target.tensorflow, *target.later))
-        for name in dependencies:
+        states = _dependency_states(needed, [*inherited, *folders])
+        unchecked = cast(Registrations, {})
+        library = BuiltLibrary(
+            plan, path, sonames, imports["uses_python"], unchecked, run_paths, needed, states
+        )
+        found = [self._cached({request: library}, each) for each in target.tensorflows]
+        for name in needed:
             _check_found_after_build(
                 target.spec.name, name, dict(zip(run_paths, folders, strict=True)), inherited
             )
-        return BuiltLibrary(
-            plan, library, sonames, imports["uses_python"], registrations, run_paths, states
-        )
+        return dataclasses.replace(library, registrations=found[0])
 
-    def _facts(self, library: Path, target: Target) -> object:
-        """Load a portable library in a tenth of the time, or return None if that fails.
+    def check_together(self, extensions: BuiltExtensions) -> None:
+        """A wrapper may load only one of two bare libraries, so those are left out."""
+        by_tensorflow: dict[TensorFlow, dict[BuildRequest, BuiltLibrary]] = {}
+        for request, libraries in extensions.items():
+            for library in libraries if request.has_loader else ():
+                for tensorflow in library.target.tensorflows:
+                    by_tensorflow.setdefault(tensorflow, {}).setdefault(request, library)
+        for tensorflow, together in by_tensorflow.items():
+            if len(together) > 1:
+                self._cached(together, tensorflow)
 
-        What it reports decides all that it registers. So after an edit that changes none of that,
-        such as one to a kernel's body, TensorFlow need not be imported.
-        """
-        tensorflow = target.tensorflow
-        waiting = self._waiting_for_facts.pop(tensorflow.fingerprint, None)
-        probe = waiting or self._start_facts(tensorflow)
-        return probe.ask({"library": str(library)}, TIME_LIMIT).values or None
+    def _cached(self, libraries: dict[BuildRequest, BuiltLibrary], tensorflow: TensorFlow) -> Any:
+        key = digest(tensorflow.fingerprint, [_identity(*item) for item in libraries.items()])
+        path = self._cache / "checks" / key / "loaded.json"
+        return cached_json(path, key, lambda: self._load(libraries, tensorflow))
 
-    def _start_facts(self, tensorflow: TensorFlow) -> Probe:
+    def _start(self, tensorflow: TensorFlow, mode: Mode) -> Probe:
+        empty = self._folder / "empty"  # There no relative path works by luck.
+        empty.mkdir(exist_ok=True)
         interpreter = tensorflow.interpreter
-        environ = {**interpreter.environ, "_TF_BUILD_EXT_FRAMEWORK": str(tensorflow.framework)}
-        return Probe(interpreter.executable, environ, "facts", cwd=self._cwd)
+        return Probe(interpreter.executable, interpreter.environ, "load", mode, empty)
 
-    def _load(
-        self,
-        library: Path,
-        target: Target,
-        folders: Sequence[str],
-        dependencies: Sequence[str],
-        cuda_sonames: Sequence[str],
-    ) -> Registrations:
-        tensorflow, probe = target.tensorflow, self._waiting
-        needed = tensorflow.interpreter.executable, _environ(tensorflow, folders)
-        if probe and (probe.python, probe.environ) == needed:
-            self._waiting = None
-        else:
-            probe = start_probe(tensorflow, folders, self._cwd)
-        answer = load_in(
-            probe,
-            tensorflow,
-            library,
-            dependencies=dependencies,
-            cuda_libraries=cuda_sonames,
-            cuda_library_dirs=list(map(str, target.cuda_library_dirs)),
-            # The toolkit's stub libraries replace the driver, so that the check needs no GPU.
-            driver_stubs=[str(path) for path in target.cuda_files if path.parent.name == "stubs"],
-            python_module=target.spec.name if target.spec.pybind11 else None,
-        )
-        found = answer.values
-        if "ops" not in found:
-            raise explain_load(answer, library, target, self._root)
-        name, definitions = target.spec.name, found["definitions"]
-        portable = found["portable_ops"] = describe_ops(name, found["description"], definitions)
-        found["definitions_digest"] = digest(found["definitions_digest"], portable)
-        found["stub"] = render_stub(definitions, portable, target.spec.pybind11)
-        return cast(Registrations, {key: found[key] for key in Registrations.__annotations__})
+    def _load(self, libraries: dict[BuildRequest, BuiltLibrary], tensorflow: TensorFlow) -> Any:
+        """Return the registrations of a library that is loaded alone."""
+        mode = _mode([library.target for library in libraries.values()], tensorflow)
+        ready = (p for p, key in self._waiting.items() if key == (tensorflow.fingerprint, mode))
+        probe = next(ready, None) or self._start(tensorflow, mode)
+        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            stage = Path(folder)
+            self._waiting[probe] = "", mode  # It is taken, and `close` still has to stop it.
+            staged = [_stage(*item, tensorflow, stage) for item in libraries.items()]
+            for request, library in libraries.items():
+                if library.dependencies:
+                    _link_neighbours(request.install_dir, stage, library.run_paths)
+            answer = load_in(probe, tensorflow, *staged)
+        found, spec = answer.values, next(iter(libraries)).spec
+        if "ops" in found:
+            # A mistake on the header has a better message here than in the generated Python.
+            portable = describe_ops(spec.name, found["description"], found["definitions"])
+            found["portable_ops"] = portable
+            found["stub"] = render_stub(found["definitions"], portable, spec.pybind11)
+        if "done" not in found:
+            raise explain_load(answer, list(libraries.values()), tensorflow, stage, self._root)
+        return {key: found.get(key) for key in Registrations.__annotations__}
+
+
+def _mode(targets: Sequence[Target], tensorflow: TensorFlow) -> Mode:
+    """A library on the op header alone describes itself, so TensorFlow need not be imported."""
+    describes_itself = (target.uses_op_header and not target.spec.pybind11 for target in targets)
+    return "none" if tensorflow.op_names and all(describes_itself) else "light"
+
+
+def _identity(request: BuildRequest, library: BuiltLibrary) -> object:
+    """A library that needs no other is known by its content, so checkouts share its result."""
+    name = request.spec.pybind11 and request.spec.name
+    if library.needed or library.cuda_sonames:
+        place = state_of(library.path), request.install_dir, library.dependencies
+        return name, request.has_loader, place
+    return name, request.has_loader, hashlib.sha256(library.path.read_bytes()).hexdigest()
+
+
+def _resolved(run_paths: Sequence[str], origin: Path) -> list[str]:
+    return [_ORIGIN.sub(lambda _: str(origin), path) for path in run_paths]
+
+
+def _staged(path: Path, stage: Path) -> Path:
+    return stage / path.relative_to(path.anchor)
+
+
+def _stage(
+    request: BuildRequest, library: BuiltLibrary, tensorflow: TensorFlow, stage: Path
+) -> dict[str, Any]:
+    """Copy a library to its place under `stage`, and return it as the probe takes it."""
+    target, folder = library.target, _staged(request.install_dir, stage)
+    folder.mkdir(parents=True, exist_ok=True)
+    return {
+        "name": target.spec.name,
+        "path": str(shutil.copy(library.path, folder)),
+        "python": "package" if request.has_loader else "bare",
+        "is_pybind11": target.spec.pybind11,
+        "dependencies": library.needed,
+        "search_path": [*_inherited_search_path(tensorflow), *_resolved(library.run_paths, folder)],
+        "cuda_libraries": library.cuda_sonames,
+        "cuda_library_dirs": list(map(str, target.cuda_library_dirs)),
+        # The toolkit's stub libraries replace the driver, so that the check needs no GPU.
+        "driver_stubs": [str(path) for path in target.cuda_files if path.parent.name == "stubs"],
+    }
+
+
+def _link_neighbours(install_dir: Path, stage: Path, run_paths: Sequence[str]) -> None:
+    """Make the files around a library's real place appear around its staged one."""
+    if sys.platform == "win32":  # Making a symbolic link there takes a privilege.
+        for library in install_dir.glob("*.dll"):
+            if not _staged(library, stage).exists():
+                shutil.copy(library, _staged(library, stage))
+        return
+    # The extra level is for the run paths of the library's dependencies.
+    levels = 1 + max((path.count("..") for path in run_paths), default=0)
+    for folder in (install_dir, *install_dir.parents[:levels]):
+        _link_entries(folder, stage)
+
+
+def _link_entries(folder: Path, stage: Path) -> None:
+    for path in folder.glob("*"):
+        staged = _staged(path, stage)
+        if not os.path.lexists(staged):
+            staged.symlink_to(path)
+        elif staged.is_dir() and not staged.is_symlink():  # another extension is staged in it
+            _link_entries(path, stage)
 
 
 def _dependency_states(dependencies: Sequence[str], folders: Sequence[str]) -> list[FileState]:
@@ -182,12 +212,6 @@ def _dependency_states(dependencies: Sequence[str], folders: Sequence[str]) -> l
         path for folder in {path.parent for path in found} for path in folder.glob("lib*.so*")
     }
     return list(map(state_of, sorted({*found, *beside})))
-
-
-def _environ(tensorflow: TensorFlow, folders: Sequence[str]) -> dict[str, str]:
-    existing = (folder for folder in folders if os.path.isabs(folder) and os.path.isdir(folder))
-    search_path = os.pathsep.join([*_inherited_search_path(tensorflow), *existing])
-    return {**tensorflow.interpreter.environ, _SEARCH_PATH[tensorflow.system]: search_path}
 
 
 def _inherited_search_path(tensorflow: TensorFlow) -> list[str]:

@@ -73,10 +73,11 @@ def _names_that_python_lacks(op: Any) -> list[str]:
     inputs, attrs, outputs = (
         [x["name"] for x in op[key]] for key in ("inputs", "attrs", "outputs")
     )
-    function = function_name(op["name"])
+    function, parameters = function_name(op["name"]), list(map(parameter_name, inputs + attrs))
     return [
         *(name for name in (*inputs, *attrs) if name in ("name", "ctx", "tld")),
         *filter(keyword.iskeyword, [*attrs, *outputs] if len(outputs) > 1 else attrs),
+        *(name for name in parameters if parameters.count(name) > 1),
         *([function] if parameter_name(function) != function else []),
     ]
 

@@ -35,6 +35,7 @@ from .._util.files import digest, write_files
 from .._util.runner import prepare
 from .builder import Builder
 from .failures import Failures
+from .head_start import compiling_runtime
 
 
 class Session:
@@ -137,9 +138,13 @@ class Session:
         error is raised, unless `failures` keeps it.
         """
         settings, failures = self.settings, failures or Failures()
-        if failures.keep_going:  # Without these, the whole build fails and not each extension.
-            _ = self.tensorflows, self.host
-        with disk_errors(), log.holding_notices() as notices:
+        with (
+            disk_errors(),
+            compiling_runtime(requests, settings, self.cache, self._header_root),
+            log.holding_notices() as notices,
+        ):
+            if failures.keep_going:  # Without these, the whole build fails and not each extension.
+                _ = self.tensorflows, self.host
             if settings.verbose or settings.publish:
                 notices.release()
             targets = {}

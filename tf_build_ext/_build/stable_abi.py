@@ -37,7 +37,7 @@ def tensorflow_library(file: str) -> str | None:
 
 def narrow_range(target: Target, c_api: Mapping[str, Sequence[str]]) -> Target:
     """Return the target without the versions that lack its imports, or as it is if none does."""
-    if target.uses_op_header and c_api:
+    if target.spec.stable_abi and target.uses_op_header and c_api:
         raise BuildError(
             f"{target.spec.name} imports {_listed(list(c_api))} from TensorFlow, but its sources "
             "include <tf_build_ext/op.h> alone, which promises that it runs on every TensorFlow.",

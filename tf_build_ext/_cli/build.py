@@ -140,8 +140,7 @@ def _check_output(path: Path) -> None:
 def _dry_run_commands(request: BuildRequest, output: Path, session: Session) -> list[Sequence[str]]:
     check_files(request.spec, session.settings.root)
     plan = session.plan_for_script(request, session.settings.root)
-    link = plan.link_with_tensorflow_cc or plan.link  # a dry run cannot tell if it is needed
-    last = [word.replace(str(link.output), str(output)) for word in link.command]
+    last = [word.replace(str(plan.link.output), str(output)) for word in plan.link.command]
     return [*(with_launcher(step, session.settings) for step in plan.objects), last]
 
 

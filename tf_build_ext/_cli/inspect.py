@@ -8,12 +8,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from .._build.load_check import load_in, start_probe
+from .._build.load_check import load_in
 from .._build.op_header import describe_ops
 from .._build.session import Session
 from .._model import devices_by_op
 from .._package.manifest import bare_libraries, embedded_record, manifest_of, packages_in, unpacked
 from .._shared._manifest import fits, oldest, range_limits, series
+from .._toolchain.probes import Probe
 from .._util.binaries import read_binary
 from .._util.errors import BuildError
 from .._util.files import is_generated
@@ -107,9 +108,9 @@ def _from_library(library: Path, session: Session) -> Any:
         tensorflow = session.tensorflows[0]
         if marker and not fits(entry, tensorflow.version, tensorflow.cxx11_abi):
             raise BuildError(f"it does not fit TensorFlow {tensorflow.version}.")
-        answer = load_in(
-            start_probe(tensorflow), tensorflow, library.absolute(), cuda_libraries=sonames
-        )
+        probe = Probe(tensorflow.interpreter.executable, tensorflow.interpreter.environ, "load")
+        asked = {"name": library.name, "path": str(library.absolute()), "cuda_libraries": sonames}
+        answer = load_in(probe, tensorflow, asked)
         if "ops" not in answer.values:
             raise BuildError(answer.values.get("error") or f"loading it {answer.result.ending}.")
         entry |= answer.values

@@ -24,24 +24,17 @@ _BIND_VARIABLES = (
 def plan_link(
     objects: Sequence[Step], target: Target, settings: Settings, folder: Path
 ) -> LibraryPlan:
-    tensorflow = target.tensorflow
-    libraries = [] if target.uses_op_header else tensorflow.libraries
-    stubs = [_stub_step(library, target, folder) for library in libraries]
-
-    def link(with_stubs: Sequence[Step]) -> Step:
-        libraries = [*_cuda_files(target), *(stub.output for stub in with_stubs)]
-        command = (*target.host.cxx, *_arguments(target, settings, objects, libraries))
-        step = link_step(command, objects, libraries, target, folder)
-        return dataclasses.replace(
-            step,
-            depfile=step.output.with_suffix(".d"),
-            search_path=tuple(map(Path, path_list(settings.environ, "LIBRARY_PATH"))),
-            real_libraries=target.tensorflow.libraries,
-        )
-
-    return LibraryPlan(
-        target, (*objects, *stubs), link(stubs[:1]), link(stubs) if stubs[1:] else None
+    stubs = [_stub_step(library, target, folder) for library in target.tensorflow_libraries]
+    libraries = [*_cuda_files(target), *(stub.output for stub in stubs)]
+    command = (*target.host.cxx, *_arguments(target, settings, objects, libraries))
+    step = link_step(command, objects, libraries, target, folder)
+    link = dataclasses.replace(
+        step,
+        depfile=step.output.with_suffix(".d"),
+        search_path=tuple(map(Path, path_list(settings.environ, "LIBRARY_PATH"))),
+        real_libraries=target.tensorflow.libraries,
     )
+    return LibraryPlan(target, (*objects, *stubs), link)
 
 
 def driver_link_flags(target: Target, settings: Settings) -> list[str]:

@@ -23,7 +23,7 @@ def plan_link(
     objects: Sequence[Step], target: Target, settings: Settings, folder: Path
 ) -> LibraryPlan:
     command = (*target.host.cxx, *driver_link_flags(target, settings, objects))
-    link = link_step(command, objects, target.tensorflow.libraries, target, folder)
+    link = link_step(command, objects, target.tensorflow_libraries, target, folder)
     return LibraryPlan(target, tuple(objects), link)
 
 
@@ -32,7 +32,8 @@ def driver_link_flags(
 ) -> list[str]:
     spec = target.spec
     site_packages = "$ORIGIN" + "/.." * spec.name.count(".")
-    run_paths = [*spec.runtime_library_dirs, f"{site_packages}/tensorflow"]
+    to_tensorflow = [f"{site_packages}/tensorflow"] if target.tensorflow_libraries else []
+    run_paths = [*spec.runtime_library_dirs, *to_tensorflow]
     return [
         "-dynamiclib",
         *target_flags(target, settings),
@@ -45,7 +46,7 @@ def driver_link_flags(
         *(f"-Wl,-u,_{symbol}" for symbol in spec.export_symbols),
         *(word for path in run_paths for word in _for_linker("-rpath", _from_loader(path))),
         # These go by path, because this linker has no -l: and the files' names have versions.
-        *map(str, target.tensorflow.libraries),
+        *map(str, target.tensorflow_libraries),
         "-Wl,-headerpad_max_install_names",
         # Python's symbols come from the process.
         *(["-Wl,-undefined,dynamic_lookup"] if spec.pybind11 else []),

@@ -1,16 +1,22 @@
 """The steps that make one library."""
 
 import dataclasses
+import os
+import re
 from pathlib import Path
 
 from .._config.settings import Settings
 from .._config.spec import Source
-from .._model import PUBLIC_HEADERS, LibraryPlan, Target
+from .._model import PUBLIC_HEADERS, CompileStep, LibraryPlan, Target
 from . import gnu, link_elf, link_macho, msvc, nvcc
 from .common import marker_step
 
 _LINKERS = {"linux": link_elf, "darwin": link_macho, "win32": msvc}
 _OP_RUNTIME = PUBLIC_HEADERS / "tf_build_ext/runtimes/all.cc"
+# These flags name no file, and have the compiler write none beside the object.
+_PLAIN_FLAG = re.compile(
+    r"-([DUO].*|g\d?|pthread|(?!f.*(profile|cover|list))[Wfms][\w=+-]+(,\w+)*)"
+)
 
 
 def plan_library(target: Target, settings: Settings, folder: Path) -> LibraryPlan:
@@ -25,15 +31,38 @@ def plan_library(target: Target, settings: Settings, folder: Path) -> LibraryPla
     dialect = msvc if target.host.msvc else gnu
     sources = [source for source in target.sources if source.language != "cuda"]
     host = list(dialect.compile_steps(sources, target, settings, folder))
-    if target.uses_op_header:
-        source = Source(str(target.relocated(_OP_RUNTIME)), "c++")
-        (runtime,) = dialect.compile_steps([source], target, settings, folder)
-        host.append(dataclasses.replace(runtime, description="preparing the runtime of op.h"))
+    if target.includes_op_header:
+        host.append(runtime_step(target, settings, folder))
     host.append(marker_step(dialect.marker_command(target, settings), target, folder))
     plan: LibraryPlan = _LINKERS[target.tensorflow.system].plan_link(
         [*device, *host], target, settings, folder
     )
     return plan
+
+
+def runtime_step(target: Target, settings: Settings, folder: Path) -> CompileStep:
+    """It gets the extension's own flags, because any of them may change the ABI."""
+    spec = dataclasses.replace(target.spec, depends=())
+    host, tensorflow = target.host, target.tensorflow
+    flags = (*host.cxx[1:], *settings.cppflags, *settings.cxxflags, *spec.extra_compile_args)
+    is_shared = (
+        all(map(_PLAIN_FLAG.fullmatch, flags))
+        and all(map(os.path.isabs, [*spec.include_dirs, *map(str, host.include_dirs)]))
+        # A launcher has a cache of its own, and a published object's command names the project.
+        and not (settings.launcher or settings.publish)
+    )
+    if is_shared:  # It includes nothing of TensorFlow's, so one object serves every release.
+        macros = tuple(macro for macro in tensorflow.macros if macro[0].startswith("_GLIBCXX"))
+        tensorflow = dataclasses.replace(
+            tensorflow, version="0.0.0", include_dirs=(), macros=macros, fingerprint=""
+        )
+    source = Source(str(target.relocated(_OP_RUNTIME)), "c++")
+    (step,) = (msvc if host.msvc else gnu).compile_steps(
+        [source], dataclasses.replace(target, spec=spec, tensorflow=tensorflow), settings, folder
+    )
+    assert isinstance(step, CompileStep)
+    description = "preparing the runtime of op.h"
+    return dataclasses.replace(step, description=description, is_shared=is_shared)
 
 
 def driver_link_flags(target: Target, settings: Settings) -> list[str]:

@@ -23,7 +23,7 @@ def macro_flags(target: Target) -> list[str]:
         "TF_PATCH_VERSION": patch,
         "TF_VERSION_SUFFIX": f'"{suffix}"',
         **({"GOOGLE_CUDA": "1"} if target.cuda else {}),
-        **({"TFOP_SEPARATE_RUNTIME": None} if target.uses_op_header else {}),
+        **({"TFOP_SEPARATE_RUNTIME": None} if target.includes_op_header else {}),
         **dict(target.overlay.macros),
         **dict(target.spec.define_macros),
     }

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import re
 import signal
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 from .._model import BuiltLibrary, Target, TensorFlow
@@ -35,9 +35,32 @@ _ABORTS = {
 }
 
 
-def explain_load(answer: ProbeResult, library: Path, target: Target, root: Path) -> BuildError:
-    name = target.spec.name
-    failed = f"{name} was linked, but does not load in TensorFlow {target.tensorflow.version}"
+def explain_load(
+    answer: ProbeResult,
+    libraries: Sequence[BuiltLibrary],
+    tensorflow: TensorFlow,
+    stage: Path,
+    root: Path,
+) -> BuildError:
+    """`libraries` were loaded in this order, from copies under `stage`."""
+    if "loading" not in answer.values:
+        return import_failure(f"TensorFlow {tensorflow.version}", tensorflow.interpreter, answer)
+    name, names = answer.values["loading"], [library.target.spec.name for library in libraries]
+    index = names.index(name)
+    target = dataclasses.replace(libraries[index].target, tensorflow=tensorflow)
+    paths = [library.path for library in libraries[: index + 1]]
+    failed = f"{name} was linked, but does not load in TensorFlow {tensorflow.version}"
+    not_imported = f"{name} was built, but cannot be imported"
+    if index:
+        failed = f"{not_imported} after {', '.join(names[:index])}"
+    if error := answer.values.get("import_error"):
+        return BuildError(f"{not_imported}: {error}")
+    if exception := answer.values.get("exception"):
+        return BuildError(
+            f"{not_imported}: {exception}",
+            "TensorFlow generates invalid Python for one of its ops. No input, output or "
+            "attribute can be a Python keyword, `name` or `ctx`, and no doc can have three quotes.",
+        )
     if answer.values.get("not_utf8"):
         files = ", ".join(sources_not_in_utf8(target, root)) or "the file with that REGISTER_OP"
         return BuildError(
@@ -46,9 +69,8 @@ def explain_load(answer: ProbeResult, library: Path, target: Target, root: Path)
         )
     error = answer.values.get("error")
     if error is None:
-        crash = _crash(failed, answer, [library], target.tensorflow)
-        return _duplicate_op(answer, target) or crash
-    error = error.replace(f"{library}: ", "")
+        return _duplicate_op(answer, name) or _crash(failed, answer, paths, tensorflow)
+    error = re.sub(rf"{re.escape(str(stage))}([^:]*\W{re.escape(paths[-1].name)}: )?", "", error)
     if remedy := _relative_path_remedy(error, target, root) or load_error_remedy(error):
         return BuildError(f"{failed}: {error}", remedy)
     if symbol := re.search(r"undefined symbol: ([^\s,]+)", error):
@@ -62,30 +84,7 @@ def explain_load(answer: ProbeResult, library: Path, target: Target, root: Path)
         return BuildError(
             f"{failed}: {error}", "The code in its PYBIND11_MODULE raised that. Correct it there."
         )
-    return BuildError(f"{failed}: {error}", _debugger_remedy([library], target.tensorflow))
-
-
-def explain_import(
-    answer: ProbeResult, libraries: Mapping[str, BuiltLibrary], tensorflow: TensorFlow, stage: Path
-) -> BuildError:
-    """`libraries` are by extension name, in the order of import from copies under `stage`."""
-    if "importing" not in answer.values:
-        return import_failure(f"TensorFlow {tensorflow.version}", tensorflow.interpreter, answer)
-    name = answer.values["importing"]
-    earlier = list(libraries)[: list(libraries).index(name)]
-    failed = f"{name} was built, but cannot be imported"
-    failed += f" after {', '.join(earlier)}" if earlier else ""
-    if error := answer.values.get("error"):
-        return BuildError(f"{failed}: {error.replace(str(stage), '')}")
-    if exception := answer.values.get("exception"):
-        exception = exception.replace(str(stage), "")
-        return BuildError(
-            f"{failed}: {exception}",
-            load_error_remedy(exception)
-            or "TensorFlow generates invalid Python for one of its ops. No input, output or "
-            "attribute can be a Python keyword, `name` or `ctx`, and no doc can have three quotes.",
-        )
-    return _crash(failed, answer, [libraries[key].path for key in (*earlier, name)], tensorflow)
+    return BuildError(f"{failed}: {error}", _debugger_remedy(paths, tensorflow))
 
 
 def _relative_path_remedy(error: str, target: Target, root: Path) -> str | None:
@@ -110,11 +109,11 @@ def _relative_path_remedy(error: str, target: Target, root: Path) -> str | None:
     return None
 
 
-def _duplicate_op(answer: ProbeResult, target: Target) -> BuildError | None:
+def _duplicate_op(answer: ProbeResult, name: str) -> BuildError | None:
     found = re.search(r"Op with name ([\w>]+)", answer.result.output)
     if found is None:
         return None
-    name, op = target.spec.name, found[1]
+    op = found[1]
     if op in answer.values.get("known_ops", ()):
         return BuildError(
             f"{name} registers the op {op}, which TensorFlow has already.",

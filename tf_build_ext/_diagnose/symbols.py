@@ -31,6 +31,10 @@ _CUDA_PREFIXES = {
 }
 
 
+class UndefinedSymbol(BuildError):
+    """A library imports a symbol that nothing in its link defines."""
+
+
 @dataclass(frozen=True)
 class _Symbol:
     text: str  # demangled
@@ -57,7 +61,7 @@ def explain_undefined(failed: str, symbol: str, target: Target, root: Path) -> B
         "No source of the extension defines it. Add the source or the library that does. If it is "
         'in a C file, declare it extern "C".',
     )
-    return BuildError(f"{failed}: undefined symbol {text}", remedy)
+    return UndefinedSymbol(f"{failed}: undefined symbol {text}", remedy)
 
 
 def _qualified_name(text: str) -> list[str]:

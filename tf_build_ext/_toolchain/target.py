@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .._compat.device_properties import plan_corrected_headers
 from .._compat.overlay import plan_overlay
-from .._config.portable import uses_op_header
+from .._config.portable import includes_op_header, uses_only_op_header, uses_op_header
 from .._config.settings import Settings
 from .._config.spec import Spec
 from .._model import BuildRequest, HostCompiler, Target, TensorFlow
@@ -45,10 +45,7 @@ def discover_targets(
     portable = uses_op_header(request.spec, settings.root)
     # A portable library names none of TensorFlow's DLLs, so it does not mind when they change.
     groups = itertools.groupby(ordered, lambda found: portable or found.first_incompatible_version)
-    return [
-        dataclasses.replace(discover(old), later=tuple(later), uses_op_header=portable)
-        for _, (old, *later) in groups
-    ]
+    return [dataclasses.replace(discover(old), later=tuple(later)) for _, (old, *later) in groups]
 
 
 def with_settings(spec: Spec, settings: Settings) -> Spec:
@@ -101,6 +98,8 @@ def _discover(
         system_include_dirs=find_pybind11_headers(spec, tensorflow) if spec.pybind11 else (),
         system_library_dirs=(Path(sys.base_prefix, "libs"),) if spec.pybind11 and windows else (),
         real_paths={path: (settings.root / path).resolve() for path in cuda_sources},
+        includes_op_header=includes_op_header(request.spec, settings.root),
+        uses_op_header=uses_only_op_header(request.spec, settings.root),
         finds_cuda_by_run_path=not (request.has_loader or settings.publish),
     )
     if not target.sources:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from .._config.portable import OLDEST_TENSORFLOW
 from .._model import HEADERS, Interpreter, TensorFlow
 from .._shared._absl import absl_namespace
 from .._shared._file_state import state_of
@@ -46,6 +47,7 @@ def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
     include_dirs += find_shared_headers(include_dirs[0], Path(interpreter.prefix))
     include_dirs += find_unlisted_headers(include_dirs[0])
     framework, cc = find_libraries(Path(reported["library_dir"]), interpreter.system)
+    runs_op_header = release(reported["version"]) >= release(OLDEST_TENSORFLOW)
     return TensorFlow(
         interpreter=interpreter,
         version=reported["version"],
@@ -60,6 +62,7 @@ def describe_tensorflow(interpreter: Interpreter, cache: Path) -> TensorFlow:
         fingerprint=fingerprint,
         has_libcxx=interpreter.system == "linux" and "-stdlib=libc++" in flags,
         absl=absl_namespace(include_dirs),
+        op_names=reported["op_names"] if runs_op_header else (),
     )
 
 

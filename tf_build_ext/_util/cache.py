@@ -34,6 +34,7 @@ KINDS = {
     "compat": "headers of compat=True",
     "protos": "C++ that protoc has generated",
     "includes": "copies of the plugin's headers",
+    "runtimes": "objects of the op header's runtime",
     "checks": "results of checks, and stubs of CUDA's driver",
     "projects": "setuptools' files of read-only projects",
     "scripts": "folders of doctor, flags and dry runs",

@@ -47,11 +47,11 @@ def build(project, tmp_path, monkeypatch):
     )
     host = dataclasses.replace(HOST, cxx=cxx, cc=cxx, family="clang")
 
-    def build(sources, uses_op_header=False, **options):
+    def build(sources, known=(), **options):
         spec = parse_spec("demo._ops", sources, options)
         settings = read_settings(project.root, {"TF_BUILD_EXT_PUBLISH": "1"})
         inputs = tuple(find_link_inputs(spec, settings, "darwin"))
-        target = Target(spec, tensorflow, host, link_inputs=inputs, uses_op_header=uses_op_header)
+        target = Target(spec, tensorflow, host, link_inputs=inputs, **dict(known))
         plan = plan_library(target, settings, tmp_path)
         Executor(tmp_path, settings, tmp_path).run([(plan.target, plan.steps)])
         return plan.link.output
@@ -82,15 +82,15 @@ def test_portable_ops(build):
     libcxx = environments.conda("macos-libcxx", "libcxx=16", "--platform=osx-arm64")
     library = build(
         sorted(map(str, PROJECTS.glob("portable/csrc/*.cc"))),
-        uses_op_header=True,
+        known={"includes_op_header": True, "uses_op_header": True, "imports_from": ()},
         stable_abi=True,
         include_dirs=[str(libcxx / "include/c++/v1")],
         extra_compile_args=["-fexceptions", "-Werror"],
         extra_link_args=[str(libcxx / "lib/libc++.1.dylib")],
     )
     exported = run(build.tools / "llvm-nm", "--extern-only", "--defined-only", library)
-    assert {"_tfop_describe", "_tfop_infer_shapes"} <= set(exported.split())
-    assert read_imports(library, build.tensorflow, [])["c_api"] == {}
+    assert {"_tfop_describe", "_tfop_run"} <= set(exported.split())
+    assert "tensorflow" not in str(read_imports(library, build.tensorflow, [])["needed"])
 
 
 def test_an_archives_ops_are_kept_and_cxx_imports_are_seen(build, project, tmp_path):

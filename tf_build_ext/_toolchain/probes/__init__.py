@@ -8,18 +8,19 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..._util.process import Process, Result
 from .protocol import PREFIX
+
+# How a script imports TensorFlow: not at all, without running its __init__, or as users do.
+Mode = Literal["none", "light", "full"]
 
 _LAUNCHER = str(Path(__file__).with_name("__main__.py"))
 # When NumPy is imported, OpenBLAS starts a thread for each core, and each spins for a while.
 _VARIABLES = {"TF_CPP_MIN_LOG_LEVEL": "2", "OPENBLAS_NUM_THREADS": "1"}
 _DOING = {
     "describe": "importing TensorFlow",
-    "facts": "loading the library",
-    "import_check": "importing the built module",
     "load": "loading the library in TensorFlow",
     "locate": "looking for TensorFlow",
     "msvc": "looking for MSVC",
@@ -40,12 +41,12 @@ class Probe:
         python: str,
         environ: Mapping[str, str],
         script: str,
-        light: bool = True,
+        mode: Mode = "light",
         cwd: Path | None = None,
     ) -> None:
-        """With `light`, the script imports TensorFlow without running its __init__."""
-        self.python, self.environ, self._script, self._cwd = python, environ, script, cwd
-        command = [python, _LAUNCHER, script, "light" if light else "full"]
+        self._python, self._environ, self._script, self._cwd = python, environ, script, cwd
+        self._mode = mode
+        command = [python, _LAUNCHER, script, mode]
         self._process = Process(command, {**environ, **_VARIABLES}, cwd, reads_input=True)
 
     def ask(self, request: object = None, timeout: float = 300) -> ProbeResult:
@@ -61,15 +62,17 @@ class Probe:
                 rest.append(line)
         return ProbeResult(values, replace(result, output="\n".join(rest)))
 
-    def ask_tensorflow(
-        self, request: object = None, timeout: float = 300, until: str = "imported"
-    ) -> ProbeResult:
-        """Ask with the light import, and again with the full one unless it reports `until`."""
+    def ask_tensorflow(self, request: object = None, timeout: float = 300) -> ProbeResult:
+        """Ask again with a fuller import, until the script is done or has imported TensorFlow."""
         answer = self.ask(request, timeout)
-        if until in answer.values or answer.result.status is None:
+        is_settled = answer.values.keys() & {"done", "imported"} or answer.result.status is None
+        if is_settled or self._mode == "full":
             return answer
-        full = Probe(self.python, self.environ, self._script, light=False, cwd=self._cwd)
-        return full.ask(request, timeout)
+        fuller = self.restarted("light" if self._mode == "none" else "full")
+        return fuller.ask_tensorflow(request, timeout)
+
+    def restarted(self, mode: Mode) -> "Probe":
+        return Probe(self._python, self._environ, self._script, mode, self._cwd)
 
     def kill(self) -> None:
         self._process.kill()

@@ -1,10 +1,11 @@
-"""Ask TensorFlow for its version and its flags."""
+"""Ask TensorFlow for its version, its flags and the names of its ops."""
 
 import importlib
 import os
 from typing import Any
 
 from . import protocol
+from .registry import Registry
 
 
 def main() -> None:
@@ -23,6 +24,7 @@ def main() -> None:
         compile_flags=_compile_flags(sysconfig, abi),
         library_dir=sysconfig.get_lib(),
         is_cuda_build=built.get("is_cuda_build", False),
+        op_names=sorted(Registry().ops()) if protocol.IS_LIGHT else [],
         cuda_version=str(built.get("cuda_version") or built.get("cuda_version_number") or ""),
     )
 

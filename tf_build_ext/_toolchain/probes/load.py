@@ -1,140 +1,152 @@
-"""Load an op library and list the ops and kernels that it registers."""
+"""Load op libraries in order. Of one that is loaded alone, list the ops and kernels.
 
-import collections
+A library is a dict. Its "python" says how its functions will be made: by the generated "package",
+by tf.load_op_library for a "bare" library, or not at all.
+"""
+
 import contextlib
 import ctypes
-import glob
-import hashlib
 import importlib
 import os
 import sys
 from typing import Any
 
-from . import protocol
+from . import generated_python, protocol
+from .registry import Registry, proto
 
 
 def main() -> None:
-    protocol.import_tensorflow()
-    op_defs, kernel_defs, types = (
-        importlib.import_module(f"tensorflow.core.framework.{name}_pb2")
-        for name in ("op_def", "kernel_def", "types")
-    )
-    session = _private("client.pywrap_tf_session", "pywrap_tensorflow", has="TF_GetAllOpList")
+    tf = None if protocol.WITHOUT_TENSORFLOW else protocol.import_tensorflow()
     request = protocol.request()
-
-    def call(function: str) -> bytes:
-        if session:
-            return bytes(session.TF_GetBuffer(getattr(session, function)()))
-        return _call_c_api(function, request["c_api"])
-
-    def registered_ops() -> "dict[str, Any]":
-        return {op.name: op for op in op_defs.OpList.FromString(call("TF_GetAllOpList")).op}
-
-    def registered_kernels() -> "collections.Counter[bytes]":
-        listed = call("TF_GetAllRegisteredKernels") if lists_kernels else b""
-        kernels = kernel_defs.KernelList.FromString(listed).kernel if listed else ()
-        return collections.Counter(kernel.SerializeToString() for kernel in kernels)
-
-    lists_kernels = not session or hasattr(session, "TF_GetAllRegisteredKernels")  # from 1.10 on
-    known_ops, known_kernels = registered_ops(), registered_kernels()
-    protocol.report(imported=True, known_ops=list(known_ops))
-    kept_denormals = _keeps_denormals()
+    libraries, kept_denormals = request["libraries"], _keeps_denormals()
+    if tf:
+        registry, generate = Registry(request["c_api"]), generated_python.find_generator()
+        known_ops, known_kernels = registry.ops(), registry.kernels()
+        protocol.report(imported=True, known_ops=list(known_ops))
     try:
-        shared_ops = registered_ops() if _load_dependencies(request) else known_ops
-        description = _load(request)
+        for library in libraries:
+            protocol.report(loading=library["name"], library_loaded=False)
+            _load_cuda(library)
+            # These may register ops too, which siblings can share.
+            helpers = _load_dependencies(library) if len(libraries) == 1 else []
+            shared_ops = registry.ops().keys() - known_ops.keys() if tf and helpers else set()
+            if request.get("load_op_library"):
+                generated_python.check_with(tf, library["path"])
+            description = _load(library)
     except Exception as error:
         protocol.finish(error=str(error))
-    try:
-        ops = registered_ops()
-    except (importlib.import_module("google.protobuf.message").DecodeError, UnicodeError):
-        protocol.finish(not_utf8=True)
-    new_ops = op_defs.OpList(op=[ops[name] for name in sorted(ops.keys() - known_ops.keys())])
-    added = (registered_kernels() - known_kernels).elements()
-    # A portable op's kernels for XLA's compiler only lead to its other kernels.
-    portable = description["ops"] if description else {}
-    for_xla = {(op, f"XLA_{device}_JIT") for op in portable for device in ("CPU", "GPU")}
-    kernels = list(map(kernel_defs.KernelDef.FromString, added))
-    kernels = [kernel for kernel in kernels if (kernel.op, kernel.device_type) not in for_xla]
-    protocol.finish(
-        shared_ops=sorted(shared_ops.keys() - known_ops.keys()),
-        ops=[op.name for op in new_ops.op],
-        kernels=sorted((_describe_kernel(kernel, types) for kernel in kernels), key=str),
-        lists_kernels=lists_kernels,
-        unknown_ops=sorted({kernel.op for kernel in kernels} - ops.keys()),
-        definitions={op.name: portable.get(op.name) or _describe_op(op) for op in new_ops.op},
+    if len(libraries) > 1:
+        protocol.finish(done=True)
+    protocol.report(
         description=description,
-        definitions_digest=hashlib.sha256(new_ops.SerializeToString()).hexdigest(),
+        shared_ops=sorted(shared_ops),
         flushes_denormals=kept_denormals and not _keeps_denormals(),
     )
+    if not tf:
+        if description and not _needs_tensorflow(description, helpers, request):
+            protocol.report(done=True, **_described(description))
+        protocol.finish()
+    try:
+        ops = registry.ops()
+    except (importlib.import_module("google.protobuf.message").DecodeError, UnicodeError):
+        protocol.finish(not_utf8=True)
+    new_ops = [ops[name] for name in sorted(ops.keys() - known_ops.keys())]
+    portable = description["ops"] if description else {}
+    kernels = _kernels((registry.kernels() - known_kernels).elements(), portable)
+    protocol.report(
+        ops=[op.name for op in new_ops],
+        kernels=kernels,
+        lists_kernels=registry.lists_kernels,
+        unknown_ops=sorted({kernel["op"] for kernel in kernels} - ops.keys()),
+        definitions={op.name: portable.get(op.name) or _describe_op(op) for op in new_ops},
+    )
+    if library.get("python") and generate:
+        generated_python.check(generate, new_ops, library)
+    protocol.finish(done=True, lacks_generator=bool(library.get("python")) and not generate)
 
 
 def _keeps_denormals() -> bool:
     return sys.float_info.min / 2 > 0
 
 
-def _private(*names: str, has: str) -> Any:
-    """Return the first of these private modules that has a function. Before 2.2 they were one."""
-    for name in names:
-        with contextlib.suppress(ImportError):
-            module = importlib.import_module("tensorflow.python." + name)
-            if hasattr(module, has):
-                return module
-    if protocol.IS_LIGHT:
-        raise ImportError(names[0])
-    return None
+def _ours(module: str) -> Any:
+    """Import on use what needs a later Python than 3.6."""
+    return importlib.import_module("tf_build_ext." + module)
 
 
-def _call_c_api(name: str, libraries: "list[str]") -> bytes:
-    """Call a function of the public C API that returns a TF_Buffer."""
-
-    class Buffer(ctypes.Structure):
-        _fields_ = (("data", ctypes.c_void_p), ("length", ctypes.c_size_t))
-
-    if os.name == "nt":  # the request names an import library, and the DLL is beside it
-        libraries = glob.glob(glob.escape(libraries[0].partition(".dll.if")[0]) + ".dll")
-    function = next(getattr(lib, name) for lib in map(ctypes.CDLL, libraries) if hasattr(lib, name))
-    function.restype = ctypes.POINTER(Buffer)
-    status = ctypes.CDLL(libraries[0]).TF_NewStatus
-    status.restype = ctypes.c_void_p
-    buffer = function(ctypes.c_void_p(status())).contents
-    return ctypes.string_at(buffer.data, buffer.length)
-
-
-def _load_dependencies(request: "dict[str, Any]") -> bool:
-    """Return whether any of them is the project's own, and so may have registered ops."""
-    for stub in request.get("driver_stubs", ()):
+def _load_cuda(library: Any) -> None:
+    for stub in library.get("driver_stubs", ()):
         ctypes.CDLL(stub)
-    if request["cuda_libraries"]:
-        load = importlib.import_module("tf_build_ext._shared._cuda_libraries").load_cuda_libraries
-        load(request["cuda_libraries"], request.get("cuda_library_dirs", ()))
-    for name in request.get("dependencies", ()):
+    if library["cuda_libraries"]:
+        load = _ours("_shared._cuda_libraries").load_cuda_libraries
+        load(library["cuda_libraries"], library.get("cuda_library_dirs", ()))
+
+
+def _load_dependencies(library: Any) -> "list[Any]":
+    loaded = []
+    # One may need a later one, so there are two passes.
+    for name in library.get("dependencies", []) * 2:
+        paths = (os.path.join(folder, name) for folder in library["search_path"])
         # If this fails, loading the library itself gives the error.
         with contextlib.suppress(OSError):
-            ctypes.CDLL(name)
-    return bool(request.get("dependencies"))
+            loaded.append(ctypes.CDLL(next(filter(os.path.isfile, paths), name)))
+    return loaded
 
 
-def _load(request: "dict[str, Any]") -> Any:
+def _load(library: Any) -> Any:
     """Return the description of its ops on the header."""
     # TF_LoadLibrary would skip an op whose name is taken. After a plain dlopen, TensorFlow names
     # that op and aborts, which the build reports.
     if os.name == "nt":
-        library = ctypes.CDLL(request["library"], winmode=8)  # search as TensorFlow does
+        loaded = ctypes.CDLL(library["path"], winmode=8)  # search as TensorFlow does
     else:
-        library = ctypes.CDLL(request["library"])
+        loaded = ctypes.CDLL(library["path"])
     protocol.report(library_loaded=True)
-    if request.get("python_module"):
-        load = importlib.import_module("tf_build_ext._shipped._loader").load_python_module
-        load(request["python_module"], request["library"])
-    return importlib.import_module("tf_build_ext._shared._description").read_description(library)
+    if library.get("is_pybind11"):
+        _ours("_shipped._loader").load_python_module(library["name"], library["path"])
+    return _ours("_shared._description").read_description(loaded)
 
 
-def _describe_kernel(kernel: Any, types: Any) -> "dict[str, object]":
-    constraints = {
-        constraint.name: [types.DataType.Name(code) for code in constraint.allowed_values.list.type]
-        for constraint in kernel.constraint
-    }
-    return {"op": kernel.op, "device": kernel.device_type, "constraints": constraints}
+def _needs_tensorflow(description: Any, helpers: Any, request: Any) -> bool:
+    """Tell whether an op's name is doubtful, or a dependency may have ops of its own."""
+    doubtful = {*request["tensorflow_ops"], *generated_python.IMPORTED_NAMES}
+    return not doubtful.isdisjoint(description["ops"]) or any(
+        hasattr(helper, symbol) for helper in helpers for symbol in ("tfop_run", "TF_NewStatus")
+    )
+
+
+def _described(description: Any) -> "dict[str, Any]":
+    """Return what TensorFlow would list of a library on the header alone."""
+    ops = description["ops"]
+    kernels = (
+        {
+            "op": name,
+            "device": kernel["device"],
+            "constraints": {key: ["DT_" + dtype.upper()] for key, dtype in kernel["types"].items()},
+        }
+        for name, op in ops.items()
+        for kernel in op["kernels"]
+    )
+    listed = {"ops": sorted(ops), "kernels": sorted(kernels, key=str), "definitions": ops}
+    return {**listed, "lists_kernels": True, "unknown_ops": []}
+
+
+def _kernels(serialized: Any, portable: Any) -> "list[Any]":
+    name_of = proto("types").DataType.Name
+    kernels = (
+        {
+            "op": kernel.op,
+            "device": kernel.device_type,
+            "constraints": {
+                constraint.name: list(map(name_of, constraint.allowed_values.list.type))
+                for constraint in kernel.constraint
+            },
+        }
+        for kernel in map(proto("kernel_def").KernelDef.FromString, serialized)
+        # A portable op's kernels for XLA's compiler only lead to its other kernels.
+        if not (kernel.op in portable and kernel.device_type in ("XLA_CPU_JIT", "XLA_GPU_JIT"))
+    )
+    return sorted(kernels, key=str)
 
 
 def _describe_op(op: Any) -> "dict[str, object]":

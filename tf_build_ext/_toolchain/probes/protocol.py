@@ -10,6 +10,7 @@ from typing import Any
 
 PREFIX = "tf-build-ext report: "
 IS_LIGHT = "light" in sys.argv[1:]
+WITHOUT_TENSORFLOW = "none" in sys.argv[1:]
 
 
 def request() -> Any:
