@@ -40,12 +40,13 @@ def check(generate: Any, ops: Any, library: Any) -> None:
     code = generate(proto("op_def").OpList(op=ops).SerializeToString())
     try:
         exec(code, {"__builtins__": {**vars(builtins), "__import__": _import}})
-    except Exception:  # The real modules decide, and a package's loader can repair a doc.
-        if library["python"] == "bare":
-            _run(exec, code, {})
-        else:
+    except Exception as error:
+        # The real modules decide. After these two errors, a package's loader repairs the docs.
+        if library["python"] == "package" and isinstance(error, (SyntaxError, ValueError)):
             wrappers = importlib.import_module("tf_build_ext._shared._wrappers")
             _run(wrappers.wrap_registered_ops, library["name"], [op.name for op in ops])
+        else:
+            _run(exec, code, {})
 
 
 def check_with(tf: Any, path: str) -> None:
