@@ -23,7 +23,8 @@ SETUP = """\
 from setuptools import setup
 from tf_build_ext import TFExtension
 portable = TFExtension("portable", ["portable.cc", "vectorized.cc"], stable_abi=True)
-setup(name="ops", ext_modules=[portable, TFExtension("classic", ["classic.cc"])])
+others = [TFExtension(name, [f"{name}.cc"]) for name in ("classic", "promised")]
+setup(name="ops", ext_modules=[portable, *others])
 """
 Op = Callable[[Any, Any], Any]
 
@@ -32,12 +33,20 @@ def build(folder: Path) -> tuple[Any, Any]:
     """Build both extensions with the flags of a published wheel, and import them."""
     (folder / "setup.py").write_text(SETUP)
     (folder / "portable.cc").write_text(portable_source())
+    (folder / "promised.cc").write_text(portable_source().replace("RmsNorm", "PromisedRmsNorm"))
     for name in ("classic.cc", "vectorized.cc"):
         (folder / name).write_bytes((OPS / name).read_bytes())
     command = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
     subprocess.run(command, cwd=folder, env={**os.environ, "TF_BUILD_EXT_PUBLISH": "1"}, check=True)
     sys.path.insert(0, str(folder))
     return importlib.import_module("portable"), importlib.import_module("classic")
+
+
+def without_shortcut(folder: Path) -> Any:
+    """Load the plain loop with a symbol misspelt, so that it reads its inputs through the C API."""
+    library = (folder / "promised.so").read_bytes()
+    (folder / "slower.so").write_bytes(library.replace(b"Context5inputEi", b"Context5absentE"))
+    return tf.load_op_library(str(folder / "slower.so")).promised_rms_norm
 
 
 def plain(x: Any, gain: Any) -> Any:
@@ -104,18 +113,20 @@ def main(folder: Path) -> None:
     keep_freed_memory()
     portable, classic = build(folder)
     simple, tuned = portable.rms_norm, portable.vectorized_rms_norm
+    kernel = classic.classic_rms_norm
     # Each call is compiled alone. XLA is slower when it gets the whole chain.
     fused = tf.function(plain, jit_compile=True)
     cases = [
-        ("plain loop", "the C++ `OpKernel`", [4], 1000, simple, classic.classic_rms_norm),
-        ("plain loop", "the same under `Shard`", [2048, 2048], 1, simple, classic.classic_rms_norm),
+        ("plain loop", "the C++ `OpKernel`", [4], 1000, simple, kernel),
+        ("plain loop", "itself, on the C API alone", [4], 1000, simple, without_shortcut(folder)),
+        ("plain loop", "the C++ one under `Shard`", [2048, 2048], 1, simple, kernel),
         ("plain loop", "XLA's fusion", [256, 4096], 20, simple, fused),
         ("with `Vectorize`", "XLA's fusion", [256, 4096], 20, tuned, fused),
     ]
     rows = [[*case[:2], *compare(*case[2:])] for case in cases]
     header = ["ours", "compared with", "shape", "calls in the graph", "ours, µs", "that, µs"]
     print_table([*header, "ratio"], rows)
-    compare_routes(simple, classic.classic_rms_norm)
+    compare_routes(simple, kernel)
 
 
 if __name__ == "__main__":
