@@ -210,6 +210,7 @@ def test_without_the_plugin_the_error_has_a_command_that_works(built, tmp_path, 
     assert venv.run(IMPORT) == "answer 2\n"
 
 
+@pytest.mark.suite(name="matrix")
 def test_another_tensorflow(built):
     built.build("--python", python_with("2.21"))
     assert re.fullmatch(rebuilt(r"TensorFlow is now 2\.22\.\d+", 1), built.python(IMPORT))

@@ -77,6 +77,7 @@ def test_pips_venv_isolation_uses_the_activated_environment(project, tmp_path, w
 
 
 @pytest.mark.pip
+@pytest.mark.suite(name="installers")
 def test_build_makes_a_wheel_from_the_sdist(project, wheelhouse):
     env = {"PIP_FIND_LINKS": wheelhouse, "PIP_NO_INDEX": 1}
     env["VIRTUAL_ENV"] = environments.tensorflow("2.19")

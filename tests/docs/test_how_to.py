@@ -11,6 +11,7 @@ def test_making_a_kernel_fast(reader):
 
 
 @pytest.mark.long
+@pytest.mark.suite(name="asan")
 def test_finding_a_crash_with_the_sanitizer(reader):
     reader.install_plugin().follow("docs/how-to/find-a-crash.md", until="## With gdb")
     assert "It has found something." in reader.log

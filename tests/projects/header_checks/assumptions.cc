@@ -2,6 +2,7 @@
 #define EIGEN_USE_THREADS
 #define EIGEN_USE_GPU
 #include <tf_build_ext/op.h>
+#include <tf_build_ext/runtimes/all.h>
 
 #include "tensorflow/c/c_api.h"
 #include "tensorflow/c/kernels.h"

@@ -108,11 +108,15 @@ class SharedKernel {
     Entry* buckets[kBuckets] = {};  // each in the order of use, with the latest first
   };
 
-  // A stateful op's entry stays, because making it again would lose its state.
+  // A stateful op's entry stays, because making it again would lose its state. So does a GPU
+  // kernel's state, which queued work may still be using.
   TFOP_COLD static void DropLeastRecent(Entry*& first) {
     int count = 0;
     for (Entry** link = &first; Entry* entry = *link;) {
-      if (entry->users || entry->bound.node.op.stateful || ++count < kBucketSize) {
+      const BoundKernel& bound = entry->bound;
+      const bool stays = entry->users || bound.node.op.stateful ||
+                         (bound.kernel->on_gpu && !bound.states.IsEmpty());
+      if (stays || ++count < kBucketSize) {
         link = &entry->next;
       } else {
         *link = entry->next;

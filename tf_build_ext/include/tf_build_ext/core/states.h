@@ -75,6 +75,8 @@ class States {
     return first_ = added;
   }
 
+  bool IsEmpty() const { return !first_; }  // Only ask while no call is running.
+
   void Release(State& state) {
     const Locked locked(monitor_);
     --state.users;

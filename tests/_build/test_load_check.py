@@ -150,14 +150,19 @@ def test_ops_named_like_builtins_and_pickled_to_a_new_process(project):
     run(sys.executable, "-m", "mypy", "--strict", "--no-site-packages", "use.py", cwd=project.root)
 
 
-def test_in_a_zip_archive_and_under_pyinstaller(project, tmp_path):
+def test_in_a_zip_archive(project, tmp_path):
+    env = {"PYTHONPATH": project.package()}
+    output = Project(tmp_path).python("import demo._ops", env=env, fails=True)
+    assert "ImportError: demo._ops is in a zip archive" in output
+
+
+@pytest.mark.suite(name="tools")
+def test_two_packages_under_pyinstaller(project, tmp_path):
     project.write("other/__init__.py", "")
     project.write("second.cc", quick_op("Second", 1))
     extensions = "[TFExtension('demo._ops', ['op.cc']), TFExtension('other._ops', ['second.cc'])]"
     project.setup(extensions, "packages=['demo', 'other']")
     wheel = project.package()
-    output = Project(tmp_path).python("import demo._ops", env={"PYTHONPATH": wheel}, fails=True)
-    assert "ImportError: demo._ops is in a zip archive" in output
 
     # Freezing TensorFlow takes minutes, so the program takes it from outside.
     site = unpack(wheel, tmp_path / "site")
