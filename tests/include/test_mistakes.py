@@ -6,6 +6,7 @@ import pytest
 
 from support.projects import quick_op
 from support.shell import run
+from tf_build_ext._diagnose.op_header import op_header_remedy
 from tf_build_ext._model import PUBLIC_HEADERS
 
 pytestmark = pytest.mark.compiler
@@ -177,3 +178,4 @@ def test_a_compile_error_is_one_sentence(project, source, words):
     assert error.startswith("static assertion failed")
     assert words in error
     assert log.count("required from") < 8
+    assert "in your own source" in op_header_remedy(log)

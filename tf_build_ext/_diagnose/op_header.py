@@ -1,9 +1,13 @@
-"""Remedies for the mistakes with <tf_build_ext/op.h> that a static_assert cannot catch."""
+"""Remedies for compile errors in the use of <tf_build_ext/op.h>."""
 
 import re
 
 _REMEDIES = {
-    r"static.assert": None,  # It has its own sentence.
+    # A static_assert has its own sentence, but its line may be the header's.
+    r"tf_build_ext[\\/][\w\\/]+\.h[:(][\d:,)]+ error.*static.assert": (
+        "Make that change in your own source, at the line of it that the compiler lists above."
+    ),
+    r"static.assert": None,
     r"expected declaration specifiers.*\n.*\| *# *pragma": (
         "A #pragma cannot stand within a macro's arguments, such as a lambda in TFOP_KERNEL. "
         "Move that code to a function, and give the macro its name."

@@ -1,8 +1,8 @@
 // Compares what <tf_build_ext/op.h> assumes with the headers of the TensorFlow that builds this.
 #define EIGEN_USE_THREADS
 #define EIGEN_USE_GPU
+#undef TFOP_SEPARATE_RUNTIME  // The runtime's declarations are what is compared.
 #include <tf_build_ext/op.h>
-#include <tf_build_ext/runtimes/all.h>
 
 #include "tensorflow/c/c_api.h"
 #include "tensorflow/c/kernels.h"
@@ -69,9 +69,9 @@ TFOP_GRAPH_API(SAME_GRAPH_FUNCTION)
 SAME_OFFSET(tf::Buffer, data, TF_Buffer, data);
 SAME_OFFSET(tf::Buffer, length, TF_Buffer, length);
 SAME_OFFSET(tf::AllocatorAttributes, on_host, TF_AllocatorAttributes, on_host);
-SAME_OFFSET(ours::CpuDevice, pool, Eigen::ThreadPoolDevice, pool_);
-SAME_OFFSET(ours::CpuDevice, threads, Eigen::ThreadPoolDevice, num_threads_);
-SAME_OFFSET(ours::GpuDevice, stream_interface, Eigen::GpuDevice, stream_);
+SAME_OFFSET(ours::unpromised::CpuDevice, pool, Eigen::ThreadPoolDevice, pool_);
+SAME_OFFSET(ours::unpromised::CpuDevice, threads, Eigen::ThreadPoolDevice, num_threads_);
+SAME_OFFSET(ours::unpromised::GpuDevice, stream_interface, Eigen::GpuDevice, stream_);
 static_assert(TF_ALLOCATOR_ATTRIBUTES_STRUCT_SIZE == sizeof(size_t) + 1);
 static_assert(sizeof(tfop::String) == sizeof(TF_TString));
 static_assert(int(tfop::Code::kInvalidArgument) == TF_INVALID_ARGUMENT &&
