@@ -117,7 +117,7 @@ def _duplicate_op(answer: ProbeResult, name: str) -> BuildError | None:
     if op in answer.values.get("known_ops", ()):
         return BuildError(
             f"{name} registers the op {op}, which TensorFlow has already.",
-            f"Use TensorFlow's (tf.raw_ops.{op}), or rename yours and its kernels.",
+            f"Rename yours and its kernels. Or use tf.raw_ops.{op}, if that op is a public one.",
         )
     return BuildError(
         f"{name} registers the op {op} twice.",

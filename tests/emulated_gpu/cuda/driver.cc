@@ -140,7 +140,10 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle) { return CUDA_SUCCESS; }
 // Copies
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
-  return Copy(to, AddressOf(from), bytes, cudaMemcpyHostToDevice, stream), CUDA_SUCCESS;
+  // TensorFlow 2.18 itself passes a GPU's memory here, as in ones_like of int32.
+  const bool is_host = memory.DeviceOf(AddressOf(from)) == Memory::kHost;
+  const cudaMemcpyKind kind = is_host ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToDevice;
+  return Copy(to, AddressOf(from), bytes, kind, stream), CUDA_SUCCESS;
 }
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return Copy(AddressOf(to), from, bytes, cudaMemcpyDeviceToHost, stream), CUDA_SUCCESS;
