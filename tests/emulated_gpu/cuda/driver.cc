@@ -140,7 +140,7 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle) { return CUDA_SUCCESS; }
 // Copies
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
-  // TensorFlow 2.18 itself passes a GPU's memory here, as in ones_like of int32.
+  // TensorFlow itself passes a GPU's memory here, as in ones_like of int32.
   const bool is_host = memory.DeviceOf(AddressOf(from)) == Memory::kHost;
   const cudaMemcpyKind kind = is_host ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToDevice;
   return Copy(to, AddressOf(from), bytes, kind, stream), CUDA_SUCCESS;
