@@ -81,6 +81,8 @@ class CallModule {
   TFOP_COLD void AddBarriers(tf::OpKernelContext* context, const ShapeContext& call,
                              tf::Status* status) const {
     for (int i = 0; functions.barrier && i < call.Outputs().size; ++i) {
+      // For an empty tensor the C API makes a new one, which has no expression.
+      if (CountElements(call.Outputs()[i]) == 0) continue;
       // The output is missing if the call has failed. Only allocating it tells that with no crash.
       const int dtype = static_cast<int>(call.Outputs()[i].dtype);
       const tf::Owned<tf::Tensor> missing(
