@@ -45,6 +45,7 @@ def wheel_platforms(project, system):
 
 @pytest.mark.nvcc
 @pytest.mark.pip
+@pytest.mark.suite(name="installers")
 def test_a_new_users_first_project(tmp_path, wheelhouse, checkout):
     venv = Venv(tmp_path / "venv")
     venv.uv_install(f"tf-build-ext @ git+{checkout.as_uri()}", "pytest")

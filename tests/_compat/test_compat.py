@@ -10,6 +10,7 @@ from tf_build_ext._util.binaries import read_binary
 pytestmark = pytest.mark.compiler
 
 
+@pytest.mark.suite(name="legacy")
 def test_an_old_cpu_project(tmp_path):
     project = Project.copy(PROJECTS / "legacy", tmp_path / "legacy")
     assert compiler_warnings(project.build()) == []

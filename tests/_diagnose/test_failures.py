@@ -84,6 +84,7 @@ def test_a_library_that_hangs_while_loading(project):
 
 
 @pytest.mark.nvcc
+@pytest.mark.suite(name="matrix")
 def test_a_host_compiler_that_is_too_new_for_nvcc(project, tmp_path):
     project.write("kernel.cu", KERNEL)
     project.declare(["op.cc", "kernel.cu"], cuda_archs=["8.0"])

@@ -127,6 +127,7 @@ def test_static_metadata_is_left_alone(project, file, text, line, noticed):
 
 
 @pytest.mark.pip
+@pytest.mark.suite(name="matrix")
 def test_one_wheel_for_several_tensorflows(requiring, tmp_path):
     requiring.write("op.cc", quick_op(value="TF_MINOR_VERSION"))
     wheel = requiring.publish(python_with("2.22"), python_with("2.19"))
@@ -210,6 +211,7 @@ def test_stable_abi_refuses_the_cxx_api(project):
     assert re.search(r"absl::lts_\d+::AsciiStrToLower\(", output)
 
 
+@pytest.mark.suite(name="matrix")
 def test_published_wheels_are_reproducible_and_name_no_folder_of_this_machine(tmp_path, new_cache):
     # As conda's compilers do, and a Python that is linked as a shared library.
     compiler = script(tmp_path / "cxx", f'exec g++ "$@" -Wl,-rpath,{tmp_path}/conda/lib')

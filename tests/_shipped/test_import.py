@@ -60,6 +60,7 @@ def test_a_missing_tensorflow(built):
 
 
 @pytest.mark.pip
+@pytest.mark.suite(name="installers")
 def test_a_mismatch_prints_a_command_that_fixes_it(project, tmp_path, wheelhouse):
     sdist = project.package("sdist")
     venv = Venv(tmp_path / "venv", "2.22")
