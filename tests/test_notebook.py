@@ -120,7 +120,7 @@ def test_a_portable_op_is_edited_given_another_signature_and_taken_back(cell, tm
         tf.load_op_library(shutil.copy(first.library_path, "./copy.so"))
         assert results(first) == [2, 2, 2, 1]
     """)
-    cell("""
+    output = cell("""
         short = ones(1)
         sum_and_size = tf.function(lambda x: [f(short.ones(x)) for f in (tf.reduce_sum, tf.size)])
         assert np.array(sum_and_size(one)).tolist() == [2, 2]
@@ -128,6 +128,7 @@ def test_a_portable_op_is_edited_given_another_signature_and_taken_back(cell, tm
         assert np.array(sum_and_size(one)).tolist() == [2, 2]
         assert ones(1).ones(one).shape == [2]
     """)
+    assert ("a shape function now gives" in output, "`load` of this" in output) == (True, False)
 
     cell("""
         import multiprocessing

@@ -14,8 +14,9 @@ from typing import Any
 
 from ._build.linked_libraries import loading
 from ._build.session import Session
+from ._config.includes import SourceFile
 from ._config.options import parse_spec
-from ._config.portable import own_texts, uses_only_op_header
+from ._config.portable import own_files, uses_only_op_header
 from ._config.spec import Spec
 from ._model import BuildRequest
 from ._package.install import install_package
@@ -23,13 +24,10 @@ from ._reloading import activate
 from ._util import log
 from ._util.cache import acquire_lock, lock_for, mark_recently_used
 from ._util.errors import BuildError, disk_errors
-from ._util.files import digest, write_files
+from ._util.files import digest, read_or_empty, write_files
 
 _classic_code: dict[str, str] = {}  # by op: a digest of the sources and options that are loaded
-# Comments are matched so that what they hold is not.
-_REGISTRATION = re.compile(
-    rb'//[^\n]*|/\*.*?\*/|#[ \t]*(if|endif)|\bREGISTER_OP\(\s*"(\w+)"', re.DOTALL
-)
+_REGISTRATION = re.compile(r'(?m)^[ \t]*#[ \t]*(if|endif)|\bREGISTER_OP\(\s*"(\w+)"')
 
 
 def load(name: str, sources: Iterable[str | os.PathLike[str]], **options: Any) -> ModuleType:
@@ -85,9 +83,9 @@ def _load(spec: Spec, session: Session, workspace: str) -> ModuleType:
         spec = dataclasses.replace(
             spec, define_macros=(*spec.define_macros, ("TFOP_RELOADABLE", "1"))
         )
-    texts = list(own_texts(spec, root))
-    code = digest(texts, dataclasses.replace(spec, sources=()))
-    _refuse_edited_classic_op(spec.name, texts, code)
+    files = dict(own_files(spec, root))
+    code = digest(list(map(read_or_empty, files)), dataclasses.replace(spec, sources=()))
+    _refuse_edited_classic_op(spec.name, files.values(), code)
     session.override(
         pythons=(sys.executable,),
         pythons_from="sys.executable",
@@ -114,16 +112,16 @@ def _load(spec: Spec, session: Session, workspace: str) -> ModuleType:
     return module
 
 
-def _refuse_edited_classic_op(name: str, texts: Iterable[bytes], code: str) -> None:
+def _refuse_edited_classic_op(name: str, files: Iterable[SourceFile], code: str) -> None:
     """Spare the user a compile whose result could not be loaded."""
-    for text in texts:
+    for file in files:
         depth = 0
-        for directive, op in _REGISTRATION.findall(text):
-            depth += {b"if": 1, b"endif": -1}.get(directive, 0)
+        for directive, op in _REGISTRATION.findall(file.code):
+            depth += {"if": 1, "endif": -1}.get(directive, 0)
             # Under an #if, the op may have been replaced by one with another name.
-            if op and depth == 0 and _classic_code.get(op.decode(), code) != code:
+            if op and depth == 0 and _classic_code.get(op, code) != code:
                 raise BuildError(
-                    f"{name} registers the op {op.decode()}, which this process has already, from "
+                    f"{name} registers the op {op}, which this process has already, from "
                     "other code or options. TensorFlow cannot unregister an op.",
                     "Either restart Python, or rename the op. An op on <tf_build_ext/op.h> needs "
                     "neither.",

@@ -90,12 +90,18 @@ def _load_library(package: str, manifest: Any, entry: Any, path: str) -> dict[st
     _complete_functions(package, path, ops, called, names, gradients)
     activate(package)
     for op in (op for op in ops if called[op] != op):
-        print(
-            f"tf-build-ext: the signature of {op} has changed, so graphs call it {called[op]}. "
-            "A SavedModel with that name needs `load` of this signature. For one that a wheel of "
-            "the op can serve, restart Python before saving.",
-            file=sys.stderr,
-        )
+        if called[op] == _own_name(op, described):
+            message = (
+                f"the signature of {op} has changed, so graphs call it {called[op]}. A SavedModel "
+                "with that name needs `load` of this signature. For one that a wheel of the op can "
+                "serve, restart Python before saving."
+            )
+        else:
+            message = (
+                f"a shape function now gives other shapes, so graphs call {op} {called[op]}. No "
+                "other process can load a SavedModel with that name: restart Python before saving."
+            )
+        print(f"tf-build-ext: {message}", file=sys.stderr)
     return names
 
 

@@ -22,6 +22,9 @@ TABLE = 'name = "demo.sub._ops"\nsources = ["op.cc"]'
         ("src/demo", "package-dir = {}"),
         ("demo", 'packages = ["demo", "demo.sub"]'),
         ("demo", 'packages.find.include = ["demo*"]'),
+        ("demo", 'packages.find.include = ["demo"]'),
+        ("demo", 'packages.find.exclude = ["*.sub"]'),
+        ("demo", 'packages = ["demo"]'),
         ("python/demo", 'packages.find.where = ["python"]'),
         ("python/demo", 'package-dir."" = "python"'),
         ("python/demo", 'package-dir."" = "python"\npackages.find.where = ["python"]'),
@@ -46,6 +49,7 @@ def test_a_package_is_where_setuptools_has_it(project, monkeypatch, folder, opti
     build_py = distribution.get_command_obj("build_py")
     build_py.ensure_finalized()
     assert Path(build_py.get_package_dir("demo.sub")) == paths[1].parent
+    assert read_project().installs("demo.sub") == ("demo.sub" in distribution.packages)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +94,10 @@ def test_a_build_imports_no_setuptools_and_removes_what_was_renamed(project):
     project.write("demo/kept/__init__.py", "")
     copy = shutil.copytree(project.root / "demo/_ops", project.root / "demo/kept/_ops")
     project.write("other/op.cc", quick_op(value=7))
-    project.table('name = "other._new"\nsources = ["other/op.cc"]').build()
+    project.write("other/wrapper.py", "")
+    listed = '[tool.setuptools]\npackages = ["demo"]'
+    log = project.table('name = "other._new"\nsources = ["other/op.cc"]', project=listed).build()
+    assert "Add 'other' to packages" in log
     assert project.answer("other/_new.so") == 7
     assert list(project.root.glob("demo/_ops*")) == []
     assert (copy / "manifest.json").is_file()

@@ -6,7 +6,6 @@ This cannot wait for the link, because installers read a wheel's requirements be
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._util.files import read_or_empty
 from .includes import SourceFile, follow_includes, header_folders
 from .spec import Spec
 
@@ -29,14 +28,10 @@ def includes_op_header(spec: Spec, root: Path) -> bool:
 
 
 def _included_names(spec: Spec, root: Path) -> set[str]:
-    return {include.name for _, file in _own_files(spec, root) for include in file.includes}
+    return {include.name for _, file in own_files(spec, root) for include in file.includes}
 
 
-def own_texts(spec: Spec, root: Path) -> Iterator[bytes]:
-    """Yield the text of each source, and of each header of the project's that they include."""
-    return (read_or_empty(path) for path, _ in _own_files(spec, root))
-
-
-def _own_files(spec: Spec, root: Path) -> Iterator[tuple[Path, SourceFile]]:
+def own_files(spec: Spec, root: Path) -> Iterator[tuple[Path, SourceFile]]:
+    """Yield each source, and each header of the project's that they include."""
     sources = (root / source.path for source in spec.sources)
     return follow_includes(sources, header_folders(spec, root))

@@ -89,6 +89,12 @@ class ProjectBuilder:
             in_place = self._in_place or self._builds_into_source(in_wheel, library)
             with disk_errors():
                 install.refuse_to_overwrite(spec.name, library.absolute().with_suffix(""), in_place)
+            parent = spec.name.rpartition(".")[0]
+            if parent and not project.installs(parent) and any(library.parent.glob("*.py")):
+                log.notice(
+                    f"{spec.name} is in the package {parent}, whose Python files will not be "
+                    f"installed. Add {parent!r} to packages, in setup() or [tool.setuptools]."
+                )
         if self._build_lib and not self._in_place:
             spec = dataclasses.replace(spec, output=spec.output and in_wheel.as_posix())
             # The libraries that the package ships are then in the build folder.

@@ -5,8 +5,10 @@ Paths are relative to the project's folder, which is the current one.
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ class Project:
     specs: Sequence[Spec]
     package_dir: Mapping[str, str]  # as in setup()
     requirements: TensorFlowRequirements
+    installs: Callable[[str], bool]  # whether a package's Python files go into a wheel
     ordinary_modules: Sequence[str] = ()
 
 
@@ -69,7 +72,18 @@ def read_project() -> Project | None:
         requirements = read_requirements(root, runtime, extras)
     except (AttributeError, LookupError, TypeError, ValueError):  # setuptools names the wrong key
         return None
-    return Project(metadata.get("name", "UNKNOWN"), specs, package_dir, requirements)
+    name = metadata.get("name", "UNKNOWN")
+    return Project(name, specs, package_dir, requirements, partial(_installs, options))
+
+
+def _installs(options: Mapping[str, Any], package: str) -> bool:
+    """If [tool.setuptools] lists nothing, each package that holds an extension is found."""
+    packages = options.get("packages")
+    if isinstance(packages, dict):
+        patterns = packages["find"].get("include", ["*"]), packages["find"].get("exclude", ())
+        included, excluded = (any(fnmatchcase(package, p) for p in each) for each in patterns)
+        return included and not excluded
+    return "py-modules" not in options if packages is None else package in packages
 
 
 def lists_packages(options: Mapping[str, Any]) -> bool:

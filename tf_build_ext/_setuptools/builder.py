@@ -9,7 +9,6 @@ from .._package.install import remove_package
 from .._project.builder import ProjectBuilder
 from .._project.project import library_paths
 from .._project.undeclared import remove_earlier_outputs, remove_from_build
-from .._util import log
 from .._util.errors import BuildError
 from .._util.files import is_generated
 from .command_options import with_command_options
@@ -77,11 +76,8 @@ class ExtensionBuilder:
             jobs=(self._parallel if type(self._parallel) is int else session.settings.jobs) or None,
         )
         specs = [command_spec(command, ext) for ext in batch]
-        with log.holding_notices():
-            for ext in batch:
-                _report_unlisted_parent(command, ext)
-            has_data = has_run(distribution, "build_py")
-            self._builder.build(project_of(distribution), specs, session, has_data)
+        has_data = has_run(distribution, "build_py")
+        self._builder.build(project_of(distribution), specs, session, has_data)
         self._built.update(specs)
 
     def finish(self) -> None:
@@ -94,14 +90,3 @@ class ExtensionBuilder:
         remove_earlier_outputs(project, build_lib)
         ordinary = [ext for ext in command.extensions if not isinstance(ext, TFExtension)]
         self._builder.finish(project, declared, ordinary, command.include_dirs)
-
-
-def _report_unlisted_parent(command: Any, ext: TFExtension) -> None:
-    name = command.get_ext_fullname(ext.name)
-    parent = name.rpartition(".")[0]
-    is_listed = not parent or parent in (command.distribution.packages or ())
-    if not (is_listed or ext.output) and any(paths_of(command, ext)[1].parent.glob("*.py")):
-        log.notice(
-            f"{name} is in the package {parent}, whose Python files will not be "
-            f"installed. Add {parent!r} to packages, in setup() or [tool.setuptools]."
-        )

@@ -37,6 +37,7 @@ def project_of(distribution: Any) -> Project:
         [spec_of(ext, full_name(distribution, ext)) for ext in ours],
         distribution.package_dir or {},
         _requirements(distribution),
+        lambda package: package in (distribution.packages or ()),
         [full_name(distribution, ext) for ext in others],
     )
 
