@@ -25,8 +25,8 @@ constexpr int kWidth = WIDTH * SCALE;
 #endif
 """
 TINY = '#include "tensorflow/core/tiny.h"\n'
-MAKING = "precompiling TensorFlow's headers for later compiles"
-AFTERWARDS = "precompiling TensorFlow's headers in the background"
+MAKING = "precompiling headers for later compiles"
+AFTERWARDS = "precompiling headers in the background"
 
 
 class Editor(Project):
@@ -86,6 +86,18 @@ def test_it_is_made_after_a_build_in_place_and_shared(editor, library, tmp_path)
 
     assert re.search(r"precompiled headers \(1\)", cli("cache", env=editor.env))
     assert re.search(r" 0\.0 MB  in all", cli("cache", "clear", env=editor.env))
+
+
+def test_the_op_header_is_precompiled_and_changes_no_byte(project, editor, tmp_path):
+    source = '#include <tf_build_ext/op.h>\nTFOP(Op).Output("y: float[]");\n'
+    source += "TFOP_KERNEL(Op, [](tfop::Cpu&, tfop::Out<float> y) { y[0] = 1.5f; });\n"
+    libraries = set()
+    for is_edit in (False, True):
+        project.write("op.cc", source + "\n" * is_edit)
+        assert used(project.build(env=editor.env)) == is_edit
+        libraries.add((project.root / "demo/_ops.so").read_bytes())
+        wait_for_precompilers(tmp_path / "cache")
+    assert len(libraries) == 1
 
 
 def test_no_build_waits_for_a_header_that_is_made_beside_it(editor, tmp_path):

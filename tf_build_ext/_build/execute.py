@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 import os
 import re
@@ -62,7 +63,9 @@ class Executor:
             )
         before_running()
         (self._folder / "tmp").mkdir(parents=True, exist_ok=True)
-        jobs = settings.jobs or affordable_jobs(max(step.memory for step in stale))
+        # After an edit each step needs the one before, and asking for the free memory takes 10 ms.
+        is_chain = all(step.output in after.inputs for step, after in itertools.pairwise(stale))
+        jobs = 1 if is_chain else settings.jobs or affordable_jobs(max(s.memory for s in stale))
         scanner = Scanner(settings.root)
         headers = self.precompiler.plan([(step, targets[step.output]) for step in stale], jobs)
 

@@ -89,17 +89,20 @@ def _in_parallel(
     waiting = list(steps)
     unmade = {step.output for step in steps}
     running: dict[futures.Future[Result], tuple[Step, float]] = {}
+    finished: list[tuple[Step, Result]] = []
     cancel = threading.Event()
     with futures.ThreadPoolExecutor(jobs) as pool:
         try:
             while True:
                 ready = [step for step in waiting if unmade.isdisjoint(step.inputs)]
                 if all(s.is_optional for s in (*ready, *(s for s, _ in running.values()))):
+                    yield from finished
                     return
                 for step in ready[: jobs - len(running)]:
                     waiting.remove(step)
                     running[pool.submit(execute, step, cancel)] = step, time.monotonic()
-                now = time.monotonic()
+                yield from finished  # The caller scans these while the next ones run.
+                finished, now = [], time.monotonic()
                 status = (f"{s.description} ({now - start:.0f} s)" for s, start in running.values())
                 log.logger.log(log.STATUS, "%s", ", ".join(status))
                 for future in futures.wait(running, 1, futures.FIRST_COMPLETED).done:
@@ -107,7 +110,7 @@ def _in_parallel(
                     # Ctrl-C raises only in the main thread, and a build may run in another.
                     if result.status == -signal.SIGINT:
                         raise KeyboardInterrupt
-                    yield step, result
+                    finished.append((step, result))
                     if result.ok:
                         unmade.discard(step.output)
                     elif not keep_going:

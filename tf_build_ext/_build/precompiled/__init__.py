@@ -31,7 +31,7 @@ from .plan import Header, plan_header
 
 # Precompiling takes about as long as it saves in three compiles, one after another.
 MIN_ROUNDS = 3
-_MAX_AFTERWARDS = 2  # Each header takes about 400 MB of the cache.
+_MAX_AFTERWARDS = 2  # Each header takes up to 400 MB of the cache.
 _WRONG_ASSUMPTION = "tf-build-ext cannot precompile this"  # a header that does not exist
 
 RunCommand = Callable[[Sequence[str]], Result]
@@ -83,7 +83,7 @@ class Precompiler:
         ]
         if not (missing and self._settings.precompile_afterwards and hasattr(os, "fork")):
             return
-        log.info("precompiling TensorFlow's headers in the background, for the next edit")
+        log.info("precompiling headers in the background, for the next edit")
         # The worker forks and returns once it has all it needs, as pip then deletes the plugin.
         subprocess.run(
             [sys.executable, "-m", f"{__name__}.worker"],

@@ -9,7 +9,7 @@ from ..._config.flags import macros, option_values, parse
 from ..._model import CompileStep, Target
 from ..._util.files import digest
 from ..._util.step import Step
-from .prelude import Prelude, find_prelude
+from .prelude import OP_HEADER_LINE, Prelude, find_prelude
 
 # These flags affect the preprocessor in ways that the search for a prelude does not follow.
 _UNSUPPORTED = re.compile(
@@ -56,7 +56,7 @@ def plan_header(step: Step, target: Target, root: Path, cache: Path) -> Header |
     source = cache / "headers" / key / "prelude.h"
     depfile = source.with_suffix(".d")
     making = Step(
-        "precompiling TensorFlow's headers for later compiles",
+        "precompiling headers for later compiles",
         (*compiler, "-x", "c++-header", str(source), "-MD", "-MF", str(depfile)),
         source.with_name("prelude.h.gch"),
         # The compiler would not notice if these generated folders were deleted from the cache.
@@ -65,8 +65,11 @@ def plan_header(step: Step, target: Target, root: Path, cache: Path) -> Header |
         search_path=step.search_path,
         is_optional=True,
     )
-    checks = ("-Winvalid-pch", "-fpch-deps") if host.family == "gcc" else ()
-    return Header(source, prelude, compiler, making, (*checks, "-include", str(source)))
+    for_gcc = ["-Winvalid-pch", "-fpch-deps"]
+    if OP_HEADER_LINE in prelude.lines:  # Its optimize("O0") has this effect in a plain compile.
+        for_gcc.append("-fno-merge-constants")
+    using = (*(for_gcc if host.family == "gcc" else ()), "-include", str(source))
+    return Header(source, prelude, compiler, making, using)
 
 
 def _names(folder: Path) -> list[str]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from ..._config.includes import directives, read_code
 from ..._util.files import locate
 
+OP_HEADER_LINE = "#include <tf_build_ext/op.h>"
 _STANDARD = re.compile(
     r"[a-z_]+|(assert|errno|float|inttypes|limits|math|omp|std[a-z]+|string|time|unistd)\.h"
 )
@@ -37,14 +38,14 @@ class Prelude:
 def find_prelude(
     source: Path, macros: Mapping[str, str], own_dirs: Sequence[Path], system_dirs: Sequence[Path]
 ) -> Prelude | None:
-    """Return None unless the source starts with TensorFlow's C++ headers."""
+    """Return None unless the source starts with TensorFlow's C++ headers or the op header."""
     walk = _Walk(dict(macros), own_dirs, system_dirs)
     with contextlib.suppress(_NeedsPreprocessor, RecursionError):
         walk.read(source)
     lines = walk.lines
     while lines and not lines[-1].startswith("#include"):
         lines.pop()
-    if not any(line.startswith("#include <tensorflow/core/") for line in lines):
+    if not any(line.startswith(("#include <tensorflow/core/", OP_HEADER_LINE)) for line in lines):
         return None
     return Prelude(tuple(lines), tuple(sorted(walk.undefined)))
 
