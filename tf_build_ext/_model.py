@@ -313,7 +313,6 @@ class BuiltLibrary:
     plan: LibraryPlan
     path: Path
     cuda_sonames: tuple[str, ...]
-    uses_python: bool
     registrations: Registrations
     run_paths: Sequence[str]
     needed: Sequence[str]  # the names of its dependencies, apart from CUDA's and the usual ones

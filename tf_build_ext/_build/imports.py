@@ -26,7 +26,6 @@ class Imports(TypedDict):
     run_paths: list[str]
     uses_tensorflow: bool
     uses_tensorflow_cc: bool
-    uses_python: bool
     cxx_api: list[str]  # C++ symbols that TensorFlow is to supply
     c_api: dict[str, list[str]]  # each symbol, with TensorFlow's libraries that may supply it
     internals: list[str]  # other C symbols that TensorFlow is to supply
@@ -123,16 +122,11 @@ def read_imports(
         run_paths=binary.run_paths,
         uses_tensorflow=bool(supplied),
         uses_tensorflow_cc=bool(from_cc),
-        uses_python=uses_python(unbound),
         cxx_api=sorted(cxx_api),
         c_api=c_api,
         internals=sorted(supplied.keys() - cxx_api - c_api.keys()),
         cuda_stubs={name: owner for name, owner in owners.items() if owner},
     )
-
-
-def uses_python(unbound: Collection[str]) -> bool:
-    return any(re.match("_?Py[A-Z_]", name) for name in unbound)
 
 
 def _system_libraries(

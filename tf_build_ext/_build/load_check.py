@@ -83,9 +83,7 @@ class LoadCheck:
         inherited = _inherited_search_path(target.tensorflow)
         states = _dependency_states(needed, [*inherited, *folders])
         unchecked = cast(Registrations, {})
-        library = BuiltLibrary(
-            plan, path, sonames, imports["uses_python"], unchecked, run_paths, needed, states
-        )
+        library = BuiltLibrary(plan, path, sonames, unchecked, run_paths, needed, states)
         found = [self._cached({request: library}, each) for each in target.tensorflows]
         for name in needed:
             _check_found_after_build(

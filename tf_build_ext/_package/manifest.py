@@ -53,7 +53,6 @@ def _entry(file: str, library: BuiltLibrary, publish: bool) -> dict[str, object]
         "file": file,
         "tensorflow": target.built_for,
         "python": tensorflow.interpreter.tag if target.spec.pybind11 else None,
-        "uses_python": library.uses_python,
         "compilers": compilers,
         "cuda": cuda,
         "ops": library.registrations["ops"],

@@ -13,7 +13,6 @@ from typing import Any
 
 from setuptools import Distribution
 
-from .._build.imports import uses_python
 from .._commands.link_macho import OLDEST_MACOS
 from .._project.lock import build_folder_lock
 from .._util.binaries import read_binary
@@ -112,7 +111,7 @@ def _uses_python_api(bdist_wheel: Any) -> bool:
             return True
     outputs = map(Path, bdist_wheel.get_finalized_command("build_ext").get_outputs())
     binaries = filter(None, map(read_binary, filter(Path.is_file, outputs)))
-    return any(uses_python(binary.unbound) for binary in binaries)
+    return any(re.match("_?Py[A-Z_]", name) for binary in binaries for name in binary.unbound)
 
 
 def _declare_pyinstaller_hooks(distribution: Any) -> None:
