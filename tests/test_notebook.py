@@ -151,7 +151,8 @@ def test_an_edited_classic_op_is_refused_before_it_compiles(project):
     project.write("op.h", (project.root / "op.cc").read_text().rpartition("QUICK_OP(")[0])
     project.write(
         "op.cc",
-        '#include "op.h"\n#define REGISTER_OP(name) QUICK_OP(name, 1)\nREGISTER_OP("Answer");\n',
+        '#include "op.h"\n#define REGISTER_OP(name) QUICK_OP(name, 1)\n'
+        'const char* no_comment = "//"; REGISTER_OP("Answer");\n',
     )
     output = project.python("""
         import pathlib, pytest
