@@ -88,7 +88,8 @@ def test_it_is_made_after_a_build_in_place_and_shared(editor, library, tmp_path)
     assert re.search(r" 0\.0 MB  in all", cli("cache", "clear", env=editor.env))
 
 
-def test_the_op_header_is_precompiled_and_changes_no_byte(project, editor, tmp_path):
+def test_the_op_header_is_precompiled_and_changes_no_byte(editor, tmp_path):
+    project = Project.new(tmp_path / "other")
     source = '#include <tf_build_ext/op.h>\nTFOP(Op).Output("y: float[]");\n'
     source += "TFOP_KERNEL(Op, [](tfop::Cpu&, tfop::Out<float> y) { y[0] = 1.5f; });\n"
     libraries = set()
