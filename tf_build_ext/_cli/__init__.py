@@ -17,6 +17,7 @@ from .._util.errors import BuildError, disk_errors
 
 _COMMANDS = {
     "build": "build the project in this folder in place, or one library from sources",
+    "check": "make inputs from each op's shapes, and try to prove the op wrong",
     "adopt": "read a repository's own build files, and declare its ops in pyproject.toml",
     "flags": "print the flags for a Makefile or CMake",
     "new": "write a project with one op, its gradient, its tests and its cibuildwheel set-up",

@@ -142,6 +142,7 @@ class Cpu : public Device {
     // Less work than this is not worth waking a thread for.
     constexpr double kMinCostOfRange = 20000;
     if (count <= 0) return;
+    if (call_.forces_loops) return call_.ForceLoop(count, body);
     const double affordable = static_cast<double>(count) * cost_per_item / kMinCostOfRange;
     if (count > 1 && affordable >= 2) {
       const detail::ThreadPool pool = call_.Threads();

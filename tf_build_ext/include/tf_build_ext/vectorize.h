@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdlib>
-#include <string_view>
+#include <cstring>
 #include <type_traits>
 
 #include "error.h"
@@ -17,21 +17,30 @@
 
 TFOP_BEGIN_DETAIL
 
-#if TFOP_DISPATCHES_ISA
-
 enum class Isa { kBaseline, kAvx2, kAvx512 };
+inline constexpr const char* kIsaNames[] = {"baseline", "avx2", "avx512"};
 
-TFOP_COLD inline Isa ChooseIsa() {
-  const char* variable = std::getenv("TFOP_MAX_ISA");
-  const std::string_view limit = variable && *variable ? variable : "avx512";
-  Require(limit == "baseline" || limit == "avx2" || limit == "avx512", "TFOP_MAX_ISA is \"", limit,
-          "\". Set it to baseline, avx2 or avx512, or unset it.");
-  if (limit == "baseline" || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {
-    return Isa::kBaseline;
-  }
+TFOP_COLD inline Isa BestIsa() {
+#if TFOP_DISPATCHES_ISA
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::kBaseline;
   const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
-  return has_avx512 && limit == "avx512" ? Isa::kAvx512 : Isa::kAvx2;
+  return has_avx512 ? Isa::kAvx512 : Isa::kAvx2;
+#else
+  return Isa::kBaseline;
+#endif
+}
+
+#if TFOP_DISPATCHES_ISA
+
+TFOP_COLD inline Isa ChooseIsa() {
+  const char* limit = std::getenv("TFOP_MAX_ISA");
+  if (!limit || !*limit) return BestIsa();
+  for (const Isa isa : {Isa::kBaseline, Isa::kAvx2, Isa::kAvx512}) {
+    if (std::strcmp(limit, kIsaNames[static_cast<int>(isa)]) == 0)
+      return isa < BestIsa() ? isa : BestIsa();
+  }
+  Invalid({"TFOP_MAX_ISA is \"", limit, "\". Set it to baseline, avx2 or avx512, or unset it."});
 }
 
 inline Isa ChosenIsa() {

@@ -37,7 +37,7 @@ class Call : public ShapeContext {
     TensorOrAttr tensor = {nullptr, 0, CopyDims(shape), shape.rank(), dtype, {}};
     tensor.size = CountElements(tensor);
     const bool is_own = placement_ != kOnCpu && (on_host || !bound_.kernel->on_gpu);
-    tensor.data = is_own ? host_memory.Allocate(tensor) : NewTemporary(tensor);
+    tensor.data = is_own ? NewOnHost(tensor) : NewTemporary(tensor);
     return tensor;
   }
 
@@ -66,6 +66,10 @@ class Call : public ShapeContext {
 
   virtual ThreadPool Threads() = 0;
 
+  // In a test, this runs each parallel loop.
+  virtual void ForceLoop(int64_t /*count*/, LoopBody) {}
+  bool forces_loops = false;
+
  protected:
   ~Call() {
     if (uses_states_) ReleaseStates();
@@ -75,6 +79,10 @@ class Call : public ShapeContext {
   // These return memory of the runtime's. `reusable` is an input whose buffer the output may take.
   virtual void* NewOutput(const TensorOrAttr& output, const TensorOrAttr* reusable) = 0;
   virtual void* NewTemporary(const TensorOrAttr& tensor) = 0;
+
+  TFOP_COLD virtual void* NewOnHost(const TensorOrAttr& tensor) {
+    return host_memory.Allocate(tensor);
+  }
 
   HostMemory host_memory;
 
@@ -102,7 +110,7 @@ class Call : public ShapeContext {
     bool is_queued = false;
     for (TensorOrAttr& input : Inputs()) {
       if (!IsCopied(input)) continue;
-      void* const copy = host_memory.Allocate(input);
+      void* const copy = NewOnHost(input);
       is_queued |= Copy(driver.copy_to_host, copy, input);
       input.data = copy;
     }
@@ -135,7 +143,7 @@ class Call : public ShapeContext {
     output.size = CountElements(output);
     const int input = bound_.kernel->reuses[output.place.argument];
     output.data = placement_ != kOnCpu && IsCopied(output)
-                      ? host_memory.Allocate(output)
+                      ? NewOnHost(output)
                       : NewOutput(output, input == kNone ? nullptr : Tensors(input).data);
   }
 

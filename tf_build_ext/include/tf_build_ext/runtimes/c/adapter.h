@@ -4,9 +4,11 @@
 #include <cstdio>
 
 #include "api.h"
+#include "forced_loops.h"
 #include "tf_build_ext/core/call.h"
 #include "tf_build_ext/core/description.h"
 #include "tf_build_ext/core/register.h"
+#include "tf_build_ext/vectorize.h"
 
 TFOP_BEGIN_DETAIL
 namespace c {
@@ -61,13 +63,14 @@ struct Request {
   Arena arena;
 };
 
-TFOP_COLD inline void* AskToAllocate(const TfopCall& call, int output, const TensorOrAttr& wanted) {
+TFOP_COLD inline void* AskToAllocate(const TfopCall& call, int output, const TensorOrAttr& wanted,
+                                     bool on_gpu) {
   const DTypeInfo info = InfoOf(wanted.dtype);
   if (CodeOf(wanted.dtype) == kNone)
     Fail(Code::kUnimplemented, {"No plain tensor holds ", info.name, "."});
   TfopTensor tensor = {};
-  tensor.device.device_type = call.on_gpu ? kCuda : kCpu;
-  if (call.on_gpu && call.input_count) tensor.device.device_id = call.inputs[0].device.device_id;
+  tensor.device.device_type = on_gpu ? kCuda : kCpu;
+  if (on_gpu && call.input_count) tensor.device.device_id = call.inputs[0].device.device_id;
   tensor.ndim = wanted.rank;
   tensor.dtype = {static_cast<uint8_t>(CodeOf(wanted.dtype)), static_cast<uint8_t>(8 * info.bytes),
                   1};
@@ -78,7 +81,9 @@ TFOP_COLD inline void* AskToAllocate(const TfopCall& call, int output, const Ten
 class PlainCall final : public Call {
  public:
   TFOP_COLD PlainCall(BoundKernel& bound, const TfopCall& call)
-      : Call(bound, call.on_gpu ? kOnGpu : kOnCpu), call_(call) {}
+      : Call(bound, call.on_gpu ? kOnGpu : kOnCpu), call_(call) {
+    forces_loops = call.loops != nullptr;
+  }
 
   TFOP_COLD void Execute(const Request& request) {
     request.ReadShapes(call_, *this);
@@ -88,6 +93,10 @@ class PlainCall final : public Call {
 
   TFOP_COLD ThreadPool Threads() override {
     return OwnThreads::Pool(call_.threads > 0 ? call_.threads : ProcessorCount());
+  }
+
+  TFOP_COLD void ForceLoop(int64_t count, LoopBody body) override {
+    loops_.Run(*call_.loops, count, body);
   }
 
  private:
@@ -105,8 +114,8 @@ class PlainCall final : public Call {
     }
   }
 
-  TFOP_COLD void* Allocate(int output, const TensorOrAttr& tensor) const {
-    void* data = AskToAllocate(call_, output, tensor);
+  TFOP_COLD void* Allocate(int output, const TensorOrAttr& tensor, bool on_gpu) const {
+    void* data = AskToAllocate(call_, output, tensor, on_gpu);
     if (data || tensor.size == 0) return data;
     Fail(Code::kResourceExhausted,
          {"The caller has no memory for the shape ", ShapeText(tensor.dims, tensor.rank), "."});
@@ -114,13 +123,18 @@ class PlainCall final : public Call {
 
   TFOP_COLD CUstream_st* FindStream() override { return static_cast<CUstream_st*>(call_.stream); }
   TFOP_COLD void* NewOutput(const TensorOrAttr& output, const TensorOrAttr*) override {
-    return Allocate(static_cast<int>(&output - Outputs().data), output);
+    return Allocate(static_cast<int>(&output - Outputs().data), output, call_.on_gpu);
   }
   TFOP_COLD void* NewTemporary(const TensorOrAttr& tensor) override {
-    return call_.on_gpu ? Allocate(kNone, tensor) : host_memory.Allocate(tensor);
+    return call_.on_gpu ? Allocate(kNone, tensor, /*on_gpu=*/true) : NewOnHost(tensor);
+  }
+
+  TFOP_COLD void* NewOnHost(const TensorOrAttr& tensor) override {
+    return call_.loops ? Allocate(kNone, tensor, /*on_gpu=*/false) : host_memory.Allocate(tensor);
   }
 
   const TfopCall& call_;
+  ForcedLoops loops_;
 };
 
 TFOP_COLD inline int32_t ReportFailure(const TfopCall& call) {
@@ -147,7 +161,7 @@ TFOP_EXPORT TFOP_COLD inline int32_t tfop_infer(const TfopCall* call) {
     request.ReadShapes(*call, context);
     InferStaticShapes(context);
     for (int i = 0; i < context.Outputs().size; ++i)
-      c::AskToAllocate(*call, i, context.Outputs()[i]);
+      c::AskToAllocate(*call, i, context.Outputs()[i], call->on_gpu);
     return 0;
   } catch (...) {
     return c::ReportFailure(*call);
@@ -169,11 +183,17 @@ TFOP_EXPORT TFOP_COLD inline int32_t tfop_run(const TfopCall* call) {
 
 TFOP_BEGIN_DETAIL
 
+TFOP_COLD inline std::string DescribeC() {
+  Json json;
+  json.Set("instruction_set", Json::Text(kIsaNames[static_cast<int>(BestIsa())]));
+  return json.Object();
+}
+
 TFOP_COLD inline void AddCRuntime() {
   TheRegistry().Export(tfop_describe);
   TheRegistry().Export(tfop_infer);
   TheRegistry().Export(tfop_run);
-  AddRuntime({"c", StringObstacle, nullptr, nullptr, nullptr});
+  AddRuntime({"c", StringObstacle, DescribeC, nullptr, nullptr});
 }
 
 TFOP_END_DETAIL

@@ -22,6 +22,12 @@ typedef struct {
   uint64_t byte_offset;
 } TfopTensor;
 
+/* How a test wants each parallel loop to run, whatever its size and cost. */
+typedef struct {
+  int32_t ranges; /* the most that it is cut into */
+  int32_t order;  /* 0 for forward, 1 for backward, and 2 for two ranges at the same moment */
+} TfopLoops;
+
 typedef struct TfopCall {
   const char* op;
   const char* attrs; /* a JSON object, or null */
@@ -40,6 +46,9 @@ typedef struct TfopCall {
 
   char* error; /* After a failure, this has the message. */
   size_t error_size;
+
+  /* This is null, except in a test. Then `allocate` also gives the temporaries on the host. */
+  const TfopLoops* loops;
 } TfopCall;
 
 /* The types of tfop_describe, and of tfop_infer and tfop_run. The first returns JSON, which lasts

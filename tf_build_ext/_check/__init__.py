@@ -1,0 +1,1 @@
+"""Try to prove an op wrong, for `tf-build-ext check` and `testing.check_op`."""

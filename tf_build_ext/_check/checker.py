@@ -1,0 +1,273 @@
+"""Run the checks on an op's cases, and on those that they make for its gradient ops."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from .._util import log
+from . import comparisons, gradients, kernel_checks
+from .library import Library, Trial
+from .model import DTYPES, EPSILONS, Case, Finding, Hang, LeftOut, Refusal, tensors
+from .recipes import Recipe, dtype_choices, explore, smaller
+from .report import Failure, OpReport
+
+_CRASHES = "crashes and hangs"
+# These run in child processes. Each may rely on those before it.
+_OF_KERNELS: dict[str, Callable[[Trial], bool]] = {
+    _CRASHES: lambda trial: True,
+    "changed inputs": lambda trial: True,
+    "guard zones": kernel_checks.guard_zones,
+    "a second call": kernel_checks.second_call,
+    "unwritten memory": kernel_checks.unwritten_memory,
+    "splits of loops": kernel_checks.splits,
+    "races": kernel_checks.races,
+    "MayReuse": kernel_checks.reuse,
+    "Batched": kernel_checks.batched,
+    "instruction sets": kernel_checks.instruction_sets,
+    "better instruction sets": kernel_checks.better_instruction_sets,
+    "a wider dtype": comparisons.wider_dtype,
+    "the GPU against the CPU": comparisons.gpu_with_cpu,
+}
+_IN_TENSORFLOW: dict[str, Callable[[Trial], bool]] = {
+    "eager": comparisons.eager,
+    "static shapes": comparisons.static_shapes,
+    "graph": comparisons.graph,
+    "XLA": comparisons.xla,
+}
+_OF_GRADIENTS = {"gradient": gradients.first_order, "second order": gradients.second_order}
+# These run on some of the small cases, the empty one and the large ones.
+_SLOW, _EVERY, _LARGE = ("graph", "XLA"), 7, 1000
+_ONCE_AN_OP = ("static shapes", *_OF_GRADIENTS)
+_SECONDS_TO_SHRINK = 10
+
+
+class Checker:
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self.reports = {name: OpReport(op) for name, op in library.ops.items()}
+
+    def check_given(self, case: Case, excuse: Callable[[Failure], bool]) -> list[OpReport]:
+        """Check one call on each device, and return the reports of the ops that it involves."""
+        for device in self._devices(case.op):
+            placed = Case(case.op, case.inputs, case.attrs, device)
+            if placed.kernel:
+                try:
+                    self._check(placed, lambda _: True, is_thorough=True)
+                except Failure as failure:
+                    if not excuse(failure):
+                        raise
+                    self.reports[case.op["name"]].left_out[failure.check] = "it is the reference's"
+        return [self.reports[op["name"]] for op in self._chain(case.op)]
+
+    def check_all(self, wanted: Sequence[str]) -> Iterator[OpReport]:
+        """A gradient op gets its inputs from its op, because it may rely on how they were made."""
+        ops = self._library.ops
+        of_others = {op["gradient"] for op in ops.values() if op["gradient"] != op["name"]}
+        pending = {name: self.reports[name] for name in ops if not wanted or name in wanted}
+        for name in sorted(ops, key=of_others.__contains__):
+            chain = [op["name"] for op in self._chain(ops[name])]
+            if pending.keys() & {*chain} and (name in pending or name not in of_others):
+                self._explore(ops[name])
+                yield from (pending.pop(member) for member in chain if member in pending)
+
+    def _chain(self, op: Any) -> list[Any]:
+        chain = [op]
+        while (
+            following := self._library.ops.get(chain[-1]["gradient"])
+        ) and following not in chain:
+            chain.append(following)
+        return chain
+
+    def _devices(self, op: Any) -> list[str]:
+        devices = sorted({kernel["device"] for kernel in op["kernels"]})
+        if "GPU" in devices and not self._library.entry["has_gpu"]:
+            devices.remove("GPU")
+            for member in self._chain(op):
+                if any(kernel["device"] == "GPU" for kernel in member["kernels"]):
+                    self.reports[member["name"]].left_out["the GPU kernels"] = "there is no GPU"
+        self.reports[op["name"]].why_not = "It has no kernel for a device of this machine."
+        return devices
+
+    def _explore(self, op: Any) -> None:
+        report, devices = self.reports[op["name"]], self._devices(op)
+        others = [self.reports[member["name"]] for member in self._chain(op)[1:]]
+        for other in others:
+            other.why_not = f"Its inputs come from calls of {op['name']}, and none gave it any."
+        plans = []
+        for kernel in (kernel for kernel in op["kernels"] if kernel["device"] in devices):
+            plans += [(kernel["device"], types) for types in dtype_choices(op, kernel)]
+            if not dtype_choices(op, kernel):
+                report.why_not = "No values can be made for its dtypes, such as resources."
+                report.left_out[_label(kernel["device"], kernel["types"])] = "no values can be made"
+        # The widest dtype comes first, because the gradient is checked in it.
+        plans.sort(key=lambda plan: (plan[0], _coarseness(plan[1]), str(plan[1])))
+        try:
+            for device, types in plans:
+                log.progress(f"checking {op['name']}: {_label(device, types)}")
+                calls, is_first = report.calls, not report.calls
+                check = functools.partial(self._check_recipe, is_first or "complex" in str(types))
+                try:
+                    explore(op, device, types, check, self._measure)
+                except LeftOut as reason:
+                    report.left_out[_label(device, types)] = report.why_not = str(reason)
+                if report.calls == calls:
+                    report.left_out.setdefault(_label(device, types), "it refused every input")
+        except Failure as failure:
+            failed = failure.case.op["name"]
+            self.reports[failed].failure = self._shrunk(failure)
+            for other in (report, *others):  # They have not had all their cases.
+                other.calls, other.why_not = 0, f"Its checks wait until {failed} is corrected."
+
+    def _check_recipe(self, is_first: bool, recipe: Recipe) -> bool:
+        report = self.reports[recipe.op["name"]]
+        sizes = recipe.sizes.values()
+        is_sample = report.calls % _EVERY == 0 or not any(sizes) or max(sizes) > _LARGE
+
+        def is_wanted(check: str) -> bool:
+            return is_sample if check in _SLOW else is_first or check not in _ONCE_AN_OP
+
+        try:
+            self._check(recipe.case(), is_wanted)
+        except Refusal as refusal:
+            report.why_not = _how_to_give_inputs(recipe.op, refusal)
+            return False
+        except Failure as failure:
+            failure.recipe = recipe
+            raise
+        return True
+
+    def _measure(self, recipe: Recipe) -> float:
+        try:
+            return Trial(self._library, recipe.case()).seconds
+        except Refusal:
+            return math.inf
+        except Finding as finding:
+            raise Failure(_CRASHES, finding, recipe.case(), recipe) from None
+
+    def _check(
+        self, case: Case, is_wanted: Callable[[str], bool], is_thorough: bool = False
+    ) -> None:
+        trials: list[Trial] = []
+        for _ in self._chain(case.op):
+            try:
+                trials.append(Trial(self._library, case, is_thorough))
+            except Finding as finding:
+                raise Failure(_CRASHES, finding, case) from None
+            except Refusal:
+                if not trials:
+                    raise
+                break  # The check of the gradient reports it.
+            self._count(case)
+            self._run(_OF_KERNELS, trials[-1], is_wanted)
+            if (following := self._gradient_case(trials[-1])) is None:
+                break
+            case = following
+        for trial in trials:
+            self._run(_IN_TENSORFLOW, trial, is_wanted)
+        self._run(_OF_GRADIENTS, trials[0], is_wanted)
+
+    def _count(self, case: Case) -> None:
+        report = self.reports[case.op["name"]]
+        report.calls += 1
+        types = (case.attrs[attr["name"]] for attr in case.op["attrs"] if attr["kind"] == "type")
+        report.kernels.setdefault(case.device, {})[" with ".join(types)] = None
+
+    def _run(
+        self,
+        checks: Mapping[str, Callable[[Trial], bool]],
+        trial: Trial,
+        is_wanted: Callable[[str], bool],
+    ) -> None:
+        report = self.reports[trial.op["name"]]
+        for name in filter(is_wanted, checks):
+            try:
+                if checks[name](trial):
+                    report.done[name] = None
+                elif name == "gradient" and trial.op["gradient"]:
+                    report.left_out.setdefault(name, "finite differences gave no answer")
+            except LeftOut as reason:
+                report.left_out[name] = str(reason)
+            except Finding as finding:
+                raise Failure(name, finding, trial.case) from None
+
+    def _gradient_case(self, trial: Trial) -> Case | None:
+        """Return the call that TensorFlow would make for a gradient."""
+        case, name = trial.case, trial.op["gradient"]
+        if not name:
+            return None
+        op, plan = (
+            self._library.ops[name],
+            self._library.entry["portable_ops"][case.op["name"]]["gradient"],
+        )
+        known = case.by_name("inputs", case.inputs) | case.by_name("outputs", trial.outputs)
+        weights = case.by_name("outputs", gradients.weights_like(trial.outputs))
+        given = {x: known[x] for x in plan["values"]} | {
+            x: weights[y] for x, y in plan["upstream"].items()
+        }
+        floating = (x for *_, x in tensors(case.op, case.attrs, "outputs") if DTYPES[x] in EPSILONS)
+        if not any(floating):
+            return None
+        attrs, inputs = {x: case.attrs[x] for x in plan["attrs"]}, list[Any]()
+        spec_names = {numpy: spec for spec, numpy in DTYPES.items()}
+        for argument in op["inputs"]:
+            members = given[argument["name"]] if argument["is_list"] else [given[argument["name"]]]
+            inputs += members
+            dtypes = [spec_names[member.dtype.name] for member in members]
+            if argument["length_attr"]:
+                attrs[argument["length_attr"]] = len(members)
+            if argument["type_attr"]:
+                is_mixed = argument["is_list"] and not argument["length_attr"]
+                attrs[argument["type_attr"]] = dtypes if is_mixed else next(iter(dtypes), "float")
+        placed = (Case(op, inputs, attrs, device) for device in (case.device, "CPU"))
+        return next((candidate for candidate in placed if candidate.kernel), None)
+
+    def _shrunk(self, failure: Failure) -> Failure:
+        deadline = time.monotonic() + (
+            0 if isinstance(failure.finding, Hang) else _SECONDS_TO_SHRINK
+        )
+        while failure.recipe:
+            candidates = (x for x in smaller(failure.recipe) if time.monotonic() < deadline)
+            # One that fails only by luck, as a race may, would not serve to reproduce it.
+            again = (
+                self._fails_like(failure, x) and self._fails_like(failure, x) for x in candidates
+            )
+            if not (found := next(filter(None, again), None)):
+                break
+            failure = found
+        return failure
+
+    def _fails_like(self, earlier: Failure, recipe: Recipe) -> Failure | None:
+        with contextlib.suppress(Refusal, LeftOut):
+            try:
+                self._check(
+                    recipe.case(), earlier.check.__eq__, is_thorough=earlier.check == "races"
+                )
+            except Failure as failure:
+                if (failure.case.op, failure.finding.promise) == (
+                    earlier.case.op,
+                    earlier.finding.promise,
+                ):
+                    failure.recipe = recipe
+                    return failure
+        return None
+
+
+def _coarseness(types: Mapping[str, str]) -> float:
+    return max((EPSILONS[DTYPES[x]] for x in types.values() if DTYPES[x] in EPSILONS), default=1)
+
+
+def _label(device: str, types: Mapping[str, str]) -> str:
+    return f"the {device} kernel{' for ' * bool(types)}{' with '.join(types.values())}"
+
+
+def _how_to_give_inputs(op: Any, refusal: Refusal) -> str:
+    arguments = ", ".join([op["function"], *(argument["name"] for argument in op["inputs"])])
+    return (
+        f"It refused every input that was made, the last with: {refusal.message}\n"
+        f"Give it valid ones in a test: tf_build_ext.testing.check_op({arguments})"
+    )

@@ -1,0 +1,128 @@
+"""Checks that compare a result with that of another dtype, device or way to run the op."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from .in_tensorflow import Shapes
+from .library import Trial, why_not_plain
+from .model import DTYPES, Case, Finding, LeftOut, Refusal, is_floating, numpy_dtype, tensors
+
+_WIDER = {
+    "half": ("float", "double"),
+    "bfloat16": ("float", "double"),
+    "float": ("double",),
+    "complex64": ("complex128",),
+}
+
+
+def _is_runnable(case: Case) -> bool:
+    attrs = (attr for attr in case.op["attrs"] if attr["kind"] == "type")
+    return bool(case.kernel) and all(case.attrs[x["name"]] in x["allowed"] for x in attrs)
+
+
+def wider_dtype(trial: Trial) -> bool:
+    case = trial.case
+    types = {x["name"]: case.attrs[x["name"]] for x in trial.op["attrs"] if x["kind"] == "type"}
+    for narrow, wide in ((a, b) for a in _WIDER if a in types.values() for b in _WIDER[a]):
+        attrs = {**case.attrs, **{name: wide for name in types if types[name] == narrow}}
+        if _is_runnable(replace(case, attrs=attrs)):
+            break
+    else:
+        return False
+    trial.require_stateless()
+    # Random numbers and bit patterns, for example, rightly depend on an output's dtype.
+    pairs = zip(case.inputs, tensors(trial.op, attrs, "inputs"), strict=True)
+    inputs = [given.astype(numpy_dtype(DTYPES[dtype])) for given, (*_, dtype) in pairs]
+    if all(a.dtype == b.dtype for a, b in zip(inputs, case.inputs, strict=True)):
+        return False
+    try:
+        reference = Trial(trial.library, replace(case, inputs=inputs, attrs=attrs))
+    except (Refusal, Finding):  # That kernel has cases of its own.
+        return False
+    if difference := reference.difference(
+        trial.outputs, coarse=list(filter(is_floating, case.inputs))
+    ):
+        raise Finding("agrees between dtypes", f"In {narrow}, compared with {wide}, {difference}.")
+    return True
+
+
+def gpu_with_cpu(trial: Trial) -> bool:
+    on_cpu = replace(trial.case, device="CPU")
+    if trial.case.device != "GPU" or not on_cpu.kernel:
+        return False
+    trial.require_stateless()
+    try:
+        reference = Trial(trial.library, on_cpu)
+    except (Refusal, Finding):
+        return False
+    reference.expect(
+        "gives the same result on the GPU as on the CPU", "On the GPU", lambda: trial.outputs
+    )
+    return True
+
+
+def _in_tensorflow(trial: Trial, mode: str, condition: str) -> bool:
+    if any("func" in attr["kind"] for attr in trial.op["attrs"]):
+        raise LeftOut("the op has a func attr")
+    run = functools.partial(trial.library.tensorflow.run, trial.case, mode=mode)
+    trial.expect("gives the same result eagerly, in a graph and under XLA", condition, run)
+    return True
+
+
+def eager(trial: Trial) -> bool:
+    # TensorFlow passes a tensor attr only in a graph.
+    if why_not_plain(trial.case) or any("tensor" in attr["kind"] for attr in trial.op["attrs"]):
+        return False
+    return _in_tensorflow(trial, "eager", "In an eager call, compared with the C interface")
+
+
+def graph(trial: Trial) -> bool:
+    return _in_tensorflow(trial, "graph", "In a tf.function")
+
+
+def xla(trial: Trial) -> bool:
+    trial.require_plain()
+    runtime = trial.library.entry["runtimes"]["tensorflow"]
+    if obstacle := trial.op["obstacles"]["xla"] or runtime["xla_obstacle"]:
+        raise LeftOut(obstacle.partition(". ")[0])
+    return _in_tensorflow(trial, "xla", "With jit_compile=True")
+
+
+def static_shapes(trial: Trial) -> bool:
+    promise, names = "has the shapes that it declares while tracing", trial.case.names("outputs")
+    if any("func" in attr["kind"] for attr in trial.op["attrs"]):
+        raise LeftOut("the op has a func attr")
+    for shapes in _partly_unknown([list(given.shape) for given in trial.case.inputs]):
+        condition = f"Traced with the shapes {', '.join(map(str, shapes))}"
+        try:
+            inferred = trial.library.tensorflow.static_shapes(trial.case, shapes)
+        except Refusal as refusal:
+            if why_not_plain(trial.case):  # A classic op may insist on a known size.
+                continue
+            raise Finding(promise, f"{condition}, it fails: {refusal.message}") from None
+        for name, static, output in zip(names, inferred, trial.outputs, strict=True):
+            if not _admits(static, output.shape):
+                raise Finding(
+                    promise, f"{condition}, {name} gets {static}, but it has {list(output.shape)}."
+                )
+    return True
+
+
+def _partly_unknown(shapes: list[Any]) -> Iterator[Shapes]:
+    yield shapes
+    yield [[None] * len(shape) for shape in shapes]
+    for axis in (0, -1):
+        yield [
+            [None if i == axis % len(shape) else n for i, n in enumerate(shape)] for shape in shapes
+        ]
+    yield [None] * len(shapes)
+
+
+def _admits(static: Any, real: tuple[int, ...]) -> bool:
+    return static is None or (
+        len(static) == len(real) and all(a in (None, b) for a, b in zip(static, real, strict=True))
+    )
