@@ -19,7 +19,7 @@ def test_given_arguments_and_a_reference(checked):
             check_op(right.gathers, [1.0, 2, 3], [0, 2], reference=lambda x, indices: [1, 3.01])
         with pytest.raises(AssertionError, match="refuses these arguments: There is no element 5"):
             check_op(right.gathers, [1.0], indices=[5])
-        with pytest.raises(AssertionError, match="refused while tracing: .* x has the shape"):
+        with pytest.raises(AssertionError, match="refused while tracing: x has the shape"):
             check_op(right.gathers, [[1.0]], [0])
         with pytest.raises(TypeError, match="found no custom op"):
             check_op(tf.square, [1.0])

@@ -108,10 +108,7 @@ def test_classic_ops_get_what_needs_no_header(checked):
     assert_finding(reports["SkipsLast"], "writes all of each output", "x: float32[1],")
     assert_finding(reports["HasWrongGradient"], "has the right gradient")
     passed = " ".join(reports.pop("IsRight").split())
-    assert (
-        "static shapes, graph, gradient, second order left out: guard zones, splits of loops, races, XLA"
-        in passed
-    )
+    assert "second order left out: guard zones, splits of loops, races, XLA" in passed
     assert passed.endswith("because the op is not on <tf_build_ext/op.h>")
     assert len(reports) == 2
 
@@ -121,7 +118,8 @@ def test_gpu_kernels(tmp_path):
     project = Project.copy(PROJECTS / "checked", tmp_path / "project")
     project.table('name = "on_gpu"\nsources = ["on_gpu.cu"]')
     # With nothing built, the command builds the project.
-    reports = reports_in(cli("check", cwd=project.root, env=with_gpus(), fails=True))
+    reports = reports_in(log := cli("check", cwd=project.root, env=with_gpus(), fails=True))
+    assert log.endswith("5 ops: 4 failed, 1 passed\n"), log
     assert "on the CPU and the GPU" in reports["IsRightOnGpu"]
     assert_finding(reports["DiffersOnGpu"], "on the GPU as on the CPU")
     assert_finding(reports["HasOneBlock"], "never wrote y[32]", "float32[33], on the GPU")

@@ -5,6 +5,11 @@ import pytest
 pytestmark = [pytest.mark.compiler, pytest.mark.pip]
 
 
+def test_checking_an_op(reader):
+    reader.install_plugin().follow("docs/how-to/check.md")
+    assert "left out: gradient, because the op has none" in reader.log
+
+
 def test_making_a_kernel_fast(reader):
     reader.install_plugin().follow("docs/how-to/fast-kernel.md")
     assert "µs with the op" in reader.log

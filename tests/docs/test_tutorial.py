@@ -16,7 +16,7 @@ def test_the_tutorial_ends_with_a_tested_wheel(reader):
 
     assert compiled(reader.log) == ["csrc/huber.cc", "csrc/huber_grad.cc"]
     assert compiler_warnings(reader.log) == []
-    assert len(re.findall(r"\b5 passed", reader.log)) == 2
+    assert len(re.findall(r"\b4 passed", reader.log)) == 2
     (wheel,) = (reader.cwd / "dist").iterdir()
     assert "huber/_ops.so" in contents(wheel)
     # The second run of the tests imported the wheel, and not the source tree.

@@ -10,13 +10,13 @@ void Double(Cpu&, Floats x, Result y) {
   for (int64_t i = 0; i < x.size(); ++i) y[i] = 2 * x[i];
 }
 
-#define DOUBLES(Name, blocks, size, by)                                   \
-  void Name(tfop::Gpu& gpu, Floats x, Result y) {                         \
-    const int64_t n = x.size();                                           \
-    Scale<<<blocks, 32, 0, gpu.stream()>>>(x.data(), y.data(), size, by); \
-  }                                                                       \
-  TFOP(Name).Apply(Vector);                                               \
-  TFOP_KERNEL(Name, Double);                                              \
+#define DOUBLES(Name, blocks, count, by)                                   \
+  void Name(tfop::Gpu& gpu, Floats x, Result y) {                          \
+    const int64_t n = x.size();                                            \
+    Scale<<<blocks, 32, 0, gpu.stream()>>>(x.data(), y.data(), count, by); \
+  }                                                                        \
+  TFOP(Name).Apply(Vector);                                                \
+  TFOP_KERNEL(Name, Double);                                               \
   TFOP_KERNEL(Name, Name)
 
 DOUBLES(IsRightOnGpu, n / 32 + 1, n, 2);
