@@ -32,7 +32,7 @@ def run_example_tests(example, venv, env=None, *options):
     """Run the tests and the README's use against the installed package. None may skip."""
     tests, readme = example.root / "tests", example.root / "README.md"
     options = ("--capture=sys", "--doctest-glob=README.md", *options)
-    log = venv.pytest(*options, tests, readme, path=[tests], env=env)
+    log = venv.pytest(*options, tests, readme, path=[tests, ROOT], env=env)  # ROOT has check_op
     assert_none_skipped(log)
     return log
 
