@@ -8,10 +8,11 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from containers import cibuildwheel
-from environments import ENVS, ROOT, conda, ensure, jax, program, run, tensorflow, uv
+from environments import ENVS, FAST_IMPORT, ROOT, conda, ensure, jax, program, run, tensorflow, uv
 
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3"}
 
@@ -38,16 +39,26 @@ def lint(arguments: list[str]) -> None:
 
 def test(arguments: list[str]) -> None:
     """Lint, then run the tests, with their own nvcc and cuFFT. Arguments go to pytest."""
-    if not arguments and sys.platform == "linux":
-        lint([])
-    for version in ("2.15", "2.19", "2.21", "2.22"):
-        tensorflow(version)
-    jax()
+    uv()
+    # Unpacking TensorFlow's wheel takes ten seconds on one core, and so does mypy.
+    with ThreadPoolExecutor() as pool:
+        jobs = [pool.submit(tensorflow, version) for version in ("2.15", "2.19", "2.22")]
+        jobs.append(pool.submit(jax))
+        _development()
+        if not arguments and sys.platform == "linux":
+            lint([])
+        for job in jobs:
+            job.result()
     # The other tests use Linux's own tools.
     paths = [] if sys.platform == "linux" else ["tests/any_platform"]
     # The extra worker uses the time in which another waits for a lock or a timer.
     workers = [f"--numprocesses={(os.cpu_count() or 1) + 1}", "--dist=worksteal"]
     run(program(_development()), "-m", "pytest", *workers, *paths, *arguments)
+
+
+def full(arguments: list[str]) -> None:
+    """Run the long tests and the further cases that `test` leaves out."""
+    _suite("full", arguments)
 
 
 def gpu(arguments: list[str]) -> None:
@@ -184,13 +195,14 @@ def _install_example(
 
 def _development() -> Path:
     groups = [f"--group={name}" for name in ("lint", "test", "cuda13")]
-    return ensure("dev", "--editable=.[repair]", "tensorflow==2.22.*", *groups)
+    return ensure("dev", "--editable=.[repair]", "tensorflow==2.22.*", FAST_IMPORT, *groups)
 
 
 COMMANDS: list[Callable[[list[str]], None]] = [
     demo,
     lint,
     test,
+    full,
     gpu,
     matrix,
     legacy,

@@ -13,6 +13,8 @@ ROOT = Path(__file__).resolve().parents[1]
 ENVS = ROOT / ".envs"
 # The Pythons that TensorFlow 2.19 and 2.22 share. uv fetches one if none is installed.
 PYTHONS = ">=3.10,<3.13"
+# ml_dtypes 0.7 adds most of a second to each import of TensorFlow.
+FAST_IMPORT = "ml_dtypes<0.7"
 
 
 def run(*command: str | Path, env: Mapping[str, str] | None = None, cwd: Path = ROOT) -> None:
@@ -51,8 +53,7 @@ def ensure(name: str, *requirements: str, python: str = PYTHONS) -> Path:
 def tensorflow(version: str, distribution: str = "tensorflow") -> Path:
     """Return an environment with TensorFlow and pip, and without the plugin."""
     python = ">=3.10,<3.12" if version == "2.15" else PYTHONS
-    # ml_dtypes 0.7 adds most of a second to each import of TensorFlow.
-    requirements = (f"{distribution}=={version}.*", "ml_dtypes<0.7", "pip")
+    requirements = (f"{distribution}=={version}.*", FAST_IMPORT, "pip")
     return ensure(f"{distribution}-{version}", *requirements, python=python)
 
 

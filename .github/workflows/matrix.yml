@@ -46,6 +46,7 @@ jobs:
       matrix:
         include:
           - {suite: tools, packages: distcc gdb}
+          - {suite: full}
           - {suite: gpu}
           - {suite: installers}
           - {suite: legacy}

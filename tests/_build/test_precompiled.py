@@ -104,8 +104,8 @@ def test_the_op_header_is_precompiled_and_changes_no_byte(editor, tmp_path):
 def test_no_build_waits_for_a_header_that_is_made_beside_it(editor, tmp_path):
     stall = f'case "$*" in *c++-header*) until [ -e {tmp_path}/go ]; do sleep 0.1; done; esac'
     editor.env |= {"MAX_JOBS": 2, "CXX": script(tmp_path / "c++", f'{stall}; exec g++ "$@"')}
-    assert "typo" in final_error(editor.edit(TINY, "typo", fails=True))
-    assert not used(editor.edit(TINY))
+    assert "typo" in final_error(editor.edit(TINY, "typo", fails=True, fresh=True))
+    assert not used(editor.edit(TINY, fresh=True))
     (tmp_path / "go").touch()
     wait_for_precompilers(tmp_path / "cache")
     assert used(editor.edit(f"// 2\n{TINY}"))

@@ -147,7 +147,7 @@ def test_other_projects_are_untouched(tmp_path):
         "print('imported', sum(name.startswith('tf_build_ext') for name in sys.modules))\n",
     )
     project.write("plain.cc", PLAIN_MODULE)
-    assert project.build().endswith("setuptools.command.build_ext\nimported 5\n")
+    assert project.build(fresh=True).endswith("setuptools.command.build_ext\nimported 5\n")
     run(sys.executable, "-c", "import plain", cwd=tmp_path)
 
 

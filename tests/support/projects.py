@@ -10,7 +10,7 @@ from pathlib import Path
 
 from environments import ROOT
 
-from .shell import run, run_python
+from .shell import cli, run_python, run_tool
 
 PROJECTS = ROOT / "tests/projects"
 PYPROJECT = """\
@@ -21,6 +21,13 @@ build-backend = "tf_build_ext.backend"
 [project]
 name = "demo"
 version = "1.0"
+"""
+_CALL_BACKEND = """
+import os, pathlib, pkgutil, sys, tomli
+del sys.path[0]
+table = tomli.loads("".join(file.read_text() for file in pathlib.Path().glob("pyproject.toml")))
+backend = table.get("build-system", {}).get("build-backend", "setuptools.build_meta:__legacy__")
+getattr(pkgutil.resolve_name(backend), f"build_{sys.argv[1]}")(os.path.abspath("dist"))
 """
 
 
@@ -74,14 +81,13 @@ class Project:
             f"{textwrap.dedent(before)}\nsetup(ext_modules={extensions}, {arguments})\n",
         )
 
-    def run_setup(self, *arguments, python=sys.executable, **options):
-        return run(python, "setup.py", *arguments, cwd=self.root, **options)
+    def run_setup(self, *arguments, **options):
+        return run_tool("setup.py", *arguments, cwd=self.root, **options)
 
     def build(self, *arguments, **options):
         if (self.root / "setup.py").exists():
             return self.run_setup("build_ext", "--inplace", *arguments, **options)
-        python = options.pop("python", sys.executable)
-        return run(python, "-m", "tf_build_ext", "build", *arguments, cwd=self.root, **options)
+        return cli("build", *arguments, cwd=self.root, **options)
 
     def failure(self, *arguments, **options):
         return final_error(self.build(*arguments, fails=True, **options))
@@ -93,8 +99,11 @@ class Project:
     def package(self, kind="wheel", *arguments, **options):
         """Build a wheel or an sdist with the tests' own packages, and return it."""
         shutil.rmtree(self.root / "dist", ignore_errors=True)
-        command = (sys.executable, "-m", "build", "--no-isolation", "--skip-dependency-check")
-        self.log = run(*command, f"--{kind}", *arguments, cwd=self.root, **options)
+        if arguments:
+            command = ("-m", "build", "--no-isolation", "--skip-dependency-check", f"--{kind}")
+        else:  # A front end would only start one more Python for this call.
+            command = ("-c", _CALL_BACKEND, kind)
+        self.log = run_tool(*command, *arguments, cwd=self.root, **options)
         (made,) = (self.root / "dist").iterdir()
         return made
 

@@ -24,6 +24,29 @@ _FASTER = {
     "TF_BUILD_EXT_PRECOMPILE": "0",  # Each classic op would leave a compiler running.
     "OPENBLAS_NUM_THREADS": "1",  # Its idle threads spin after each import of NumPy.
 }
+# What Python and the dynamic loader read only when they start.
+_READ_AT_START = re.compile(r"(PYTHON|LD_|LC_|LANG|MALLOC_|ASAN_|SETUPTOOLS_).*|HOME")
+# They are two thirds of a small build. The plugin's upper layers watch setup.py from their import.
+_BUILD_MODULES = [
+    "setuptools",
+    "setuptools.build_meta",
+    "setuptools.command.bdist_wheel",
+    "setuptools.command.build",
+    "setuptools.command.build_ext",
+    "setuptools.command.build_py",
+    "setuptools.command.egg_info",
+    "setuptools.config._validate_pyproject",
+    "tf_build_ext._build.session",
+    "tf_build_ext._package.install",
+]
+# runpy would give sys.argv[0] and __file__ one value, and Python makes only the second absolute.
+_RUN_SCRIPT = """
+main = sys.modules["__main__"] = type(sys)("__main__")
+main.__file__ = os.path.abspath(sys.argv[0])
+with open(main.__file__, "rb") as file:
+    script = compile(file.read(), main.__file__, "exec")
+exec(script, vars(main))
+"""
 
 
 def environment(extra=None):
@@ -60,7 +83,32 @@ def run_python(python, code, cwd, env=None, fails=False, fresh=False, site_dir=N
     # Python and the dynamic loader read most variables only when they start.
     if fresh or not is_shared or sys.platform != "linux" or set(env or ()) - {"PATH"}:
         return run(python, "-c", code, cwd=cwd, env=env, fails=fails)
-    status, output = run_forked(server, python, code, cwd, environment(env), site_dir)
+    status, output = run_forked(
+        server, ["tensorflow"], python, code, cwd, environment(env), site_dir
+    )
+    assert (status != 0) == fails, output
+    return output
+
+
+def run_tool(*arguments, python=sys.executable, cwd=None, env=None, fails=False, **options):
+    """Run `python ARGUMENTS` for a script, -m or -c.
+
+    Unless it needs a `fresh` process, setuptools and the plugin's lower layers are imported already.
+    """
+    fresh = options.pop("fresh", False) or any(map(_READ_AT_START.fullmatch, env or ()))
+    if fresh or options or python != sys.executable or sys.platform != "linux":
+        return run(python, *arguments, cwd=cwd, env=env, fails=fails, **options)
+    first, *rest = map(str, arguments)
+    if first == "-c":
+        start = rest.pop(0)
+    elif first == "-m":
+        start = f"runpy.run_module({rest.pop(0)!r}, run_name='__main__', alter_sys=True)"
+    else:
+        start = _RUN_SCRIPT
+    code = f"import os, runpy, sys; sys.argv = {[first, *rest]}; sys.path[0] = os.getcwd()\n{start}"
+    status, output = run_forked(
+        Path(python), _BUILD_MODULES, python, code, cwd or Path.cwd(), environment(env)
+    )
     assert (status != 0) == fails, output
     return output
 
@@ -73,7 +121,7 @@ def debian(program, packages):
 
 
 def cli(*arguments, **options):
-    return run(sys.executable, "-m", "tf_build_ext", *arguments, **options)
+    return run_tool("-m", "tf_build_ext", *arguments, **options)
 
 
 def script(path, body):
