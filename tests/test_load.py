@@ -7,6 +7,7 @@ import pytest
 
 from support.projects import Project, compiled, quick_op
 from support.shell import run
+from support.suites import in_full
 from tf_build_ext import BuildError, load, load_inline
 
 pytestmark = pytest.mark.compiler
@@ -51,7 +52,7 @@ def test_a_notebooks_session(project):
     assert "restart Python" in output
 
 
-@pytest.mark.parametrize("rebuilt", ["help", "deep", "preloaded"])
+@pytest.mark.parametrize("rebuilt", [in_full("help"), "deep", in_full("preloaded")])
 def test_a_linked_library_that_was_rebuilt_needs_a_restart(project, rebuilt):
     project.write("help.c", "int Deep(void); int Help(void) { return VALUE + Deep(); }")
     project.write("deep/deep.c", "int Deep(void) { return VALUE; }")

@@ -39,10 +39,11 @@ def lint(arguments: list[str]) -> None:
 
 def test(arguments: list[str]) -> None:
     """Lint, then run the tests, with their own nvcc and cuFFT. Arguments go to pytest."""
+    versions = ["2.15", "2.22"] if sys.platform == "linux" else ["2.15", "2.19", "2.22"]
     uv()
     # Unpacking TensorFlow's wheel takes ten seconds on one core, and so does mypy.
     with ThreadPoolExecutor() as pool:
-        jobs = [pool.submit(tensorflow, version) for version in ("2.15", "2.19", "2.22")]
+        jobs = [pool.submit(tensorflow, version) for version in versions]
         jobs.append(pool.submit(jax))
         _development()
         if not arguments and sys.platform == "linux":

@@ -15,8 +15,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # One job each, because a runner's disk does not hold them all.
-        tensorflow: ["2.15", "2.16", "2.17", "2.18", "2.19", "2.20", "2.21", "2.22", "test_old"]
+        # One job each, because a runner's disk does not hold them all. The last has the tests that name none.
+        tensorflow: ["2.15", "2.16", "2.17", "2.18", "2.19", "2.20", "2.21", "2.22", "test_old", "not 2.1 and not 2.2 and not test_old"]
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
@@ -25,7 +25,7 @@ jobs:
         with:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v3
-      - run: python tools/dev.py matrix -k ${{ matrix.tensorflow }}
+      - run: python tools/dev.py matrix -k "${{ matrix.tensorflow }}"
 
   nightly:
     if: github.event_name != 'push'

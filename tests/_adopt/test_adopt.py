@@ -6,6 +6,7 @@ from environments import ROOT
 from support.old_projects import adopt, op, repository, snapshot
 from support.projects import final_error
 from support.shell import cli
+from support.suites import in_full
 from support.venvs import Venv
 
 pytestmark = pytest.mark.compiler
@@ -48,7 +49,9 @@ MAKEFILE = "../paper/kernels.so: op.cc\n> g++-4.8 -shared -DVALUE=7 $< -o $@"
 
 @pytest.mark.pip
 @pytest.mark.parametrize(
-    "setup", [LINKS_TENSORFLOW, CALLS_MAKE, HARMLESS], ids=["extension", "make", "harmless"]
+    "setup",
+    [LINKS_TENSORFLOW, in_full(CALLS_MAKE), in_full(HARMLESS)],
+    ids=["extension", "make", "harmless"],
 )
 def test_pip_installs_an_adopted_package(tmp_path, wheelhouse, setup):
     files = {"setup.py": setup, "src/op.cc": op(value="VALUE"), "src/plain.c": "int plain;"}

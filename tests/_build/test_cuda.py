@@ -11,6 +11,7 @@ from environments import ROOT
 from support.binaries import CUDA13, device_code, dynamic, imported
 from support.projects import PROJECTS, Project, quick_op
 from support.shell import cli, fake_gpus, run
+from support.suites import in_full
 from support.venvs import python_with
 from support.wheels import unpack
 
@@ -30,16 +31,17 @@ ctypes.CDLL.__init__ = hide
 """
 
 
-@pytest.fixture(scope="module")
-def fft(once):
+@pytest.fixture(scope="module", params=["dc_on_c_api.cc", in_full("dc.cc")])
+def fft(once, request):
     """The fft project's repaired wheel, unpacked."""
 
     def fill(folder):
-        project = Project.copy(PROJECTS / "fft", folder.with_name("fft-source"))
+        project = Project.copy(PROJECTS / "fft", f"{folder}-source")
+        (project.root / request.param).replace(project.root / "dc.cc")
         cli("repair", project.publish(), cwd=project.root)
         unpack(*project.root.glob("wheelhouse/*"), folder)
 
-    return Project(once("fft", fill))
+    return Project(once(request.param, fill))
 
 
 def test_device_code_and_real_cuda_libraries(fft):

@@ -14,6 +14,7 @@ from support.binaries import CUDA13
 from support.projects import Project, quick_op
 from support.shell import environment, run, script
 from support.steps import link_library
+from support.suites import in_full
 from support.wheels import contents
 
 pytestmark = pytest.mark.compiler
@@ -193,10 +194,17 @@ int flag = FLAG;
 """
 
 
-@settings(max_examples=12)
-@given(CHANGES)
-def test_an_incremental_library_equals_a_forced_one(tmp_path_factory, changes):
-    project = Project(tmp_path_factory.mktemp("changes"))
+@pytest.mark.parametrize("examples", [3, in_full(30)])
+def test_an_incremental_library_equals_a_forced_one(tmp_path_factory, examples):
+    @settings(max_examples=examples)
+    @given(CHANGES)
+    def check(changes):
+        compare_after_each(changes, Project(tmp_path_factory.mktemp("changes")))
+
+    check()
+
+
+def compare_after_each(changes, project):
     project.write("src/main.c", MAIN)
     project.write("last/a.h", "")
     project.write("flags.rsp", "-DFLAG=0")

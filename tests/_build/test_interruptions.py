@@ -17,6 +17,7 @@ import pytest
 
 from support.projects import Project, compiled, quick_op
 from support.shell import environment, run, script
+from support.suites import in_full
 from support.venvs import Venv
 from support.wheels import contents
 from tf_build_ext._package.install import expected_files
@@ -121,7 +122,7 @@ def test_a_projects_old_variants_leave_the_cache_first(tmp_path, new_cache):
     env = {"TF_BUILD_EXT_CACHE_DIR": new_cache(tmp_path / "cache")}
     small, large = Project.new(tmp_path / "small"), Project.new(tmp_path / "large")
     small.build(env=env)
-    large.write("op.cc", quick_op(before="char table[1 << 20] = {VARIANT};"))
+    large.write("op.cc", quick_op(before="char table[1 << 20] = {1};"))
     large.patched("import tf_build_ext._util.cache as cache; cache.SIZE_LIMIT = 5 << 20")
     for variant in range(1, 5):
         large.build(env={**env, "CPPFLAGS": f"-DVARIANT={variant}"})
@@ -158,10 +159,10 @@ def test_a_compiler_that_outlives_a_killed_build_cannot_spoil_the_next(project, 
     assert project.answer() == 2
 
 
-@pytest.mark.long
-def test_after_kill_9_at_each_stage(project):
+@pytest.mark.parametrize("stride", [4, in_full(1)])
+def test_after_kill_9_at_each_stage(project, stride):
     project.patched(KILL_AT)
-    for moment in itertools.count(1):
+    for moment in itertools.count(stride, stride):
         project.write("op.cc", quick_op(value=moment))
         killed = start(project, sys.executable, "setup.py", "bdist_wheel", env={"KILL_AT": moment})
         killed.communicate()
@@ -175,7 +176,7 @@ def test_after_kill_9_at_each_stage(project):
     assert moment > 6
 
 
-@pytest.mark.parametrize("full", ["cache", "project"])
+@pytest.mark.parametrize("full", [in_full("cache"), "project"])
 def test_after_a_full_disk(project, tmp_path, new_cache, full):
     disk = tmp_path / "disk"
     disk.mkdir()
@@ -215,7 +216,7 @@ def test_after_a_full_disk(project, tmp_path, new_cache, full):
     Project(tmp_path).python("from demo import _ops; assert _ops.answer() == 42")
 
 
-@pytest.mark.parametrize("damage", ["emptied", "garbled with its date kept"])
+@pytest.mark.parametrize("damage", [in_full("emptied"), "garbled with its date kept"])
 def test_after_damage_to_the_cache(project, tmp_path, new_cache, damage):
     env = {"TF_BUILD_EXT_CACHE_DIR": new_cache(tmp_path / "cache")}
     project.build(env=env)

@@ -9,6 +9,7 @@ import pytest
 from support.projects import quick_op
 from support.shell import cli, run
 from support.steps import link_library
+from support.suites import in_full
 from support.venvs import python_with, site_packages
 from tf_build_ext import BuildError
 
@@ -153,7 +154,7 @@ static const int kSize = Size();
 
 
 @pytest.mark.pip
-@pytest.mark.parametrize("version", ["2.19", "2.22"])
+@pytest.mark.parametrize("version", [in_full("2.19"), "2.22"])
 def test_a_sanitizer_needs_its_flag_and_the_variables_that_the_message_gives(project, version):
     project.write(
         "op.cc", quick_op(before=HASH_MAP + "static int ok = kSize == 900 || (abort(), 0);")

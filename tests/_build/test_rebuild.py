@@ -53,10 +53,10 @@ def test_compiler_tensorflow_and_depends(project, tmp_path):
     assert compiled(project.build(env=env)) == ["op.cc"]
     project.write("table.txt", "2")
     assert compiled(project.build(env=env)) == ["op.cc"]
-    assert compiled(project.build(env={**env, "TF_BUILD_EXT_PYTHON": python_with("2.19")})) == [
+    assert compiled(project.build(env={**env, "TF_BUILD_EXT_PYTHON": python_with("2.15")})) == [
         "op.cc"
     ]
-    assert project.library()["tensorflow"]["version"].startswith("2.19")
+    assert project.library()["tensorflow"]["version"].startswith("2.15")
 
 
 def test_a_source_edited_while_it_compiles_is_compiled_again(project, tmp_path):

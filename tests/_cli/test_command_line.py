@@ -34,9 +34,9 @@ def test_a_papers_compile_script_for_another_python(project):
     run("g++", "-shared", "-x", "c", "dep.c", "-o", "libdep.so", cwd=project.root / "lib")
     line = "op.cc -std=c++11 -shared -fPIC -O3 -I inc plan.cu -DMORE=2 -Llib -ldep -lcudart -lcufft"
     line += " -ltensorflow_framework --cuda-arch 8.0 -o out/my-op_so.so --python"
-    python = python_with("2.19")
+    python = python_with("2.15")
     log = cli("build", *line.split(), python, cwd=project.root, env={"CUDA_HOME": CUDA13})
-    assert "using TensorFlow 2.19" in log
+    assert "using TensorFlow 2.15" in log
     assert os.listdir(project.root / "out") == ["my-op_so.so"]
     assert device_code(project.root / "out/my-op_so.so") == {"sm_80"}
     assert "answer 42" in project.python(CALL.format("out/my-op_so.so"), python=python)

@@ -123,5 +123,5 @@ def test_inspect_a_library_without_its_manifest(wheel, tmp_path):
     assert "TensorFlow: 2.22 (built on" in output
     assert "op Answer: CPU" in output
     assert "needs: libtensorflow_framework.so.2" in output
-    output = cli("inspect", library, env={"TF_BUILD_EXT_PYTHON": python_with("2.19")})
-    assert "ops: unknown, because it does not fit TensorFlow 2.19" in output
+    output = cli("inspect", library, env={"TF_BUILD_EXT_PYTHON": python_with("2.15")})
+    assert "ops: unknown, because it does not fit TensorFlow 2.15" in output

@@ -67,6 +67,7 @@ def test_the_driver_api_links_with_no_driver_or_stub(project):
 
 
 @pytest.mark.nvcc
+@pytest.mark.suite(name="full")
 def test_the_hint_for_thrust_in_host_code_works(project):
     code = "#include <thrust/execution_policy.h>\n#include <thrust/reduce.h>\n"
     project.write(

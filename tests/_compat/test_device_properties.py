@@ -11,6 +11,7 @@ from support.binaries import CUDA13
 from support.projects import PROJECTS
 from support.shell import cli, run
 from support.steps import find_target
+from support.suites import in_full
 from support.venvs import python_with, site_packages
 from tf_build_ext import BuildError
 from tf_build_ext._build.precompiled.plan import plan_header
@@ -40,8 +41,8 @@ def include_dir(version):
 @pytest.mark.parametrize(
     ("version", "compiler", "options"),
     [
-        ("2.15", "g++", ["--cflags", "--compat"]),
-        ("2.19", "g++", ["--cflags"]),
+        in_full("2.15", "g++", ["--cflags", "--compat"]),
+        in_full("2.19", "g++", ["--cflags"]),
         ("2.22", CUDA13 / "bin/nvcc", ["--nvccflags", "--compat"]),
     ],
     ids=["2.15-host-compat", "2.19-host", "2.22-nvcc-compat"],

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ import environments
 from support.binaries import device_code
 from support.projects import Project, compiled, quick_op
 from support.shell import run
+from support.suites import in_full
 from support.venvs import Venv, site_packages
 from tf_build_ext._util.files import MARKER
 
@@ -32,6 +34,15 @@ def copy_bytecode(source, prefix):
         copy = destination / folder.relative_to(source)
         if copy.parent.is_dir():
             shutil.copytree(folder, copy, ignore=unfinished, dirs_exist_ok=True)
+
+
+def install_toolchain(prefix):
+    """uv makes hard links, so TensorFlow and nvcc really are under that name."""
+    run(sys.executable, "-m", "venv", "--without-pip", prefix)
+    wanted = ("tensorflow==2.22.*", "cuda-toolkit[nvcc,cudart,cccl,cufft]==13.0.*")
+    run(environments.uv(), "pip", "install", "--python", environments.program(prefix), *wanted)
+    copy_bytecode(environments.tensorflow("2.22"), prefix)
+    return prefix
 
 
 def test_a_missing_source(project):
@@ -118,15 +129,11 @@ def test_a_users_gitignore_and_copies_of_generated_files_are_left_alone(project)
 
 @pytest.mark.nvcc
 @pytest.mark.pip
-def test_awkward_paths_and_macro_values(tmp_path, wheelhouse):
+@pytest.mark.parametrize("has_toolchain", [False, in_full(True)], ids=["project", "toolchain too"])
+def test_awkward_paths_and_macro_values(tmp_path, has_toolchain):
     awkward = tmp_path / "my $HOME (é字), $(touch ran) `touch ran` it's"
-    # Hard links, so that TensorFlow and nvcc really are under that name.
-    prefix = awkward / "env"
-    run(sys.executable, "-m", "venv", "--without-pip", prefix)
+    prefix = install_toolchain(awkward / "env") if has_toolchain else Path(sys.prefix)
     python = environments.program(prefix)
-    wanted = ("tensorflow==2.22.*", "cuda-toolkit[nvcc,cudart,cccl,cufft]==13.0.*")
-    run(environments.uv(), "pip", "install", "--python", python, *wanted)
-    copy_bytecode(environments.tensorflow("2.22"), prefix)
 
     project = Project.new(awkward / "project")
     text = '"a, \\"b\\" $c `d` \'e\' \\\\"'
@@ -156,4 +163,4 @@ def test_awkward_paths_and_macro_values(tmp_path, wheelhouse):
     project.write("in (c), $d/check.h", check + "\n")
     assert compiled(project.build(env=env)) == ["a,$b.cu", "my $op (1).cc"]
     project.python("from demo import _ops; assert _ops.answer() == 42", python=python)
-    shutil.rmtree(prefix)
+    shutil.rmtree(awkward)

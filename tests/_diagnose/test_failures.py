@@ -24,6 +24,7 @@ def too_new_compiler(folder):
 
 
 @pytest.mark.pip
+@pytest.mark.suite(name="full")
 def test_pips_user_sees_the_compilers_output_and_then_the_remedy(project, tmp_path, wheelhouse):
     project.write("op.cc", "int broken = ;")
     offline = ("--no-index", "--find-links", wheelhouse)

@@ -8,6 +8,7 @@ from support.binaries import dynamic
 from support.projects import compiled, quick_op
 from support.shell import run
 from support.steps import find_target, link_library
+from support.suites import in_full
 from support.venvs import python_with
 from tf_build_ext import BuildError
 
@@ -40,7 +41,7 @@ def failure(project, sources=("op.cc",), **options):
 
 
 @pytest.mark.pip
-@pytest.mark.parametrize("version", ["2.19", "2.22"])
+@pytest.mark.parametrize("version", [in_full("2.19"), "2.22"])
 def test_templates_that_tensorflow_exports_in_clangs_mangling(project, version):
     project.write("op.cc", quick_op(value="Use(5)", before=ABSL))
     project.build(env={"TF_BUILD_EXT_PYTHON": python_with(version), "CXXFLAGS": "-O0"})

@@ -86,11 +86,11 @@ def test_a_namesake_in_a_prebuilt_library_is_not_blamed(project):
 @pytest.mark.pip
 def test_a_prebuilt_library_with_another_absl(project):
     project.write("op.cc", quick_op(value="Lower()", before="int Lower();"))
-    older = site_packages(environments.tensorflow("2.19")) / "tensorflow/include"
+    older = site_packages(environments.tensorflow("2.15")) / "tensorflow/include"
     call = "int Lower() { std::string text; absl::AsciiStrToLower(&text); return 0; }"
     prebuild(project, f'#include "absl/strings/ascii.h"\n{call}', f"-I{older}")
     assert (
-        "libdep.a was compiled with absl lts_20230802, and this TensorFlow has" in project.failure()
+        "libdep.a was compiled with absl lts_20230125, and this TensorFlow has" in project.failure()
     )
 
 

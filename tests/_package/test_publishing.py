@@ -154,10 +154,12 @@ def test_one_tensorflow_cannot_be_named_twice(project):
 @pytest.mark.pip
 def test_stable_abi_is_built_once_for_the_oldest_and_refused_by_older(project):
     project.declare(stable_abi=True)
-    named = {"TF_BUILD_EXT_PYTHON": f"{python_with('2.22')}:{python_with('2.19')}"}
+    named = {"TF_BUILD_EXT_PYTHON": f"{python_with('2.22')}:{python_with('2.15')}"}
     assert compiled(project.build(env=named)) == ["op.cc"]
+    assert project.library()["tensorflow"]["version"].startswith("2.15")
+    project.build()
     output = project.python(AS_BUILT, python=python_with("2.15"), fails=True)
-    assert re.search(r"built for TensorFlow 2.19.\d or later, but this is TensorFlow 2.15", output)
+    assert re.search(r"built for TensorFlow 2.22.\d or later, but this is TensorFlow 2.15", output)
 
 
 @pytest.mark.pip
@@ -167,7 +169,7 @@ def test_stable_abi_ends_where_an_import_is_gone(project, tmp_path):
     project.write("pyproject.toml", DYNAMIC)
     extension = "[TFExtension('demo._ops', ['op.cc'], stable_abi=True)]"
     project.setup(extension, "packages=['demo'], install_requires=['tensorflow']")
-    old, new = python_with("2.19"), python_with("2.22")
+    old, new = python_with("2.15"), python_with("2.22")
     cause = "missing in TensorFlow 2.21 and later (TF_VLog)"
 
     assert cause in project.build(env={"TF_BUILD_EXT_PYTHON": old})
@@ -180,11 +182,11 @@ def test_stable_abi_ends_where_an_import_is_gone(project, tmp_path):
 
     published = {"TF_BUILD_EXT_PUBLISH": 1, "TF_BUILD_EXT_PYTHON": old}
     output = project.run_setup("bdist_wheel", env=published, fails=True)
-    assert 'as in "tensorflow>=2.19,<2.21"' in output
+    assert 'as in "tensorflow>=2.15,<2.21"' in output
     project.setup(extension, "packages=['demo'], install_requires=['tensorflow<2.21']")
     project.run_setup("bdist_wheel", env=published)
     (wheel,) = project.root.glob("dist/*.whl")
-    assert requirements(wheel) == parsed(["tensorflow>=2.19,<2.21"])
+    assert requirements(wheel) == parsed(["tensorflow>=2.15,<2.21"])
     assert "wrote" in cli("repair", wheel, "-w", tmp_path / "out")
 
 

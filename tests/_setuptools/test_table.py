@@ -31,12 +31,13 @@ def test_a_published_wheel_for_two_tensorflows_from_the_sdist(project, tmp_path)
     with tarfile.open(project.package("sdist")) as sdist:
         assert not [name for name in sdist.getnames() if "_ops" in name]
         sdist.extractall(tmp_path)
-    pythons = [f"-Cpython={python_with(version)}" for version in ("2.19", "2.22")]
+    pythons = [f"-Cpython={python_with(version)}" for version in ("2.15", "2.22")]
     wheel = Project(tmp_path / "demo-1.0").package("wheel", "-Cpublish=1", *pythons)
     assert own_files(wheel) == {
         *("demo/__init__.py", "demo/layers/conv.py", "demo/_ops.so", "demo/_ops.tf2.22.so")
     }
-    assert requirements(wheel) == {Requirement("tensorflow>=2.19,<2.23,!=2.20.*,!=2.21.*")}
+    between = ",".join(f"!=2.{minor}.*" for minor in range(16, 22))
+    assert requirements(wheel) == {Requirement(f"tensorflow>=2.15,<2.23,{between}")}
 
 
 @pytest.mark.parametrize("folder", ["", "src/"])
@@ -100,7 +101,7 @@ def test_output_in_a_wheel(project, tmp_path):
     cli("repair", wheel, "-w", tmp_path / "repaired")
     assert "manylinux" in next((tmp_path / "repaired").iterdir()).name
 
-    several = {"TF_BUILD_EXT_PYTHON": f"{python_with('2.19')}:{python_with('2.22')}"}
+    several = {"TF_BUILD_EXT_PYTHON": f"{python_with('2.15')}:{python_with('2.22')}"}
     assert "has one output, and TF_BUILD_EXT_PYTHON names several" in project.failure(env=several)
 
 

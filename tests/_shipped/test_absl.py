@@ -3,13 +3,14 @@
 import pytest
 
 import environments
+from support.suites import in_full
 from support.venvs import site_packages
 from tf_build_ext._shared import _absl
 from tf_build_ext._util.elf import exported
 
 
 @pytest.mark.pip
-@pytest.mark.parametrize("version", ["2.15", "2.19", "2.22"])
+@pytest.mark.parametrize("version", ["2.15", in_full("2.19"), "2.22"])
 def test_the_namespace_is_the_one_in_tensorflows_symbols(version, tmp_path):
     folder = site_packages(environments.tensorflow(version)) / "tensorflow"
     namespace = _absl.absl_namespace([tmp_path, folder / "include"])

@@ -4,6 +4,7 @@ import pytest
 
 from support.projects import Project, quick_op
 from support.shell import script
+from support.suites import in_full
 from support.venvs import python_with
 
 pytestmark = pytest.mark.compiler
@@ -38,6 +39,7 @@ def env(tmp_path):
     return {"PYTHONPATH": tmp_path / "hide", "TF_BUILD_EXT_CACHE_DIR": tmp_path / "cache"}
 
 
+@pytest.mark.suite(name="full")
 def test_a_build_and_an_import_without_them(project, env):
     project.write("op.cc", quick_op("Answer2D"))
     assert "loads, with Answer2D (CPU)" in project.build(env=env)
@@ -49,7 +51,7 @@ def test_a_build_and_an_import_without_them(project, env):
 
 
 @pytest.mark.pip
-@pytest.mark.parametrize("version", ["2.15", "2.22"])
+@pytest.mark.parametrize("version", [in_full("2.15"), "2.22"])
 def test_the_shortcut_works_while_they_are_there(project, tmp_path, version):
     """A fault in it would only make each build four seconds slower."""
     project.write("op.cc", quick_op(before=PORTABLE_OPS))

@@ -12,6 +12,7 @@ from emulated_gpu.build import environment
 from support.examples import require_cuda
 from support.projects import PYPROJECT, Project, compiler_warnings
 from support.shell import run
+from support.suites import in_full
 from support.venvs import Venv, python_with
 
 pytestmark = pytest.mark.compiler
@@ -142,7 +143,7 @@ def test_a_tensorflow_that_the_project_rejects_is_used_only_by_name(project):
 
 
 @pytest.mark.pip
-@pytest.mark.parametrize("mode", ["lenient", "strict"])
+@pytest.mark.parametrize("mode", [in_full("lenient"), "strict"])
 def test_editable_install_with_a_src_layout(project, tmp_path, wheelhouse, mode):
     (project.root / "src").mkdir()
     (project.root / "demo").rename(project.root / "src/demo")

@@ -157,7 +157,7 @@ def test_a_tensorflow_that_is_being_replaced_does_not_count(tmp_path):
 
 @pytest.mark.pip
 def test_uv_pip_builds_for_the_activated_environment(project, tmp_path, wheelhouse):
-    venv = Venv(tmp_path / "venv", "2.19")
+    venv = Venv(tmp_path / "venv", "2.15")
     offline = ("--no-index", "--find-links", wheelhouse, "--no-cache")
     run(
         environments.uv(),

@@ -7,6 +7,7 @@ import pytest
 from support.examples import install_example, run_example_tests
 from support.projects import PROJECTS, Project, compiled, quick_op
 from support.shell import cli
+from support.suites import in_full
 from support.venvs import Venv, python_with
 from support.wheels import contents, requirements, unpack
 
@@ -14,13 +15,14 @@ pytestmark = pytest.mark.compiler
 
 # On Windows the C API went to another DLL in 2.20.
 BUILT_ON = ["2.15", "2.22"] if sys.platform == "win32" else ["2.15"]
+MIDDLE = in_full("2.19") if sys.platform == "linux" else "2.19"
 
 
-@pytest.mark.long
 @pytest.mark.pip
-def test_zero_out_without_cuda(tmp_path, wheelhouse):
+@pytest.mark.parametrize("version", [MIDDLE])
+def test_zero_out_without_cuda(tmp_path, wheelhouse, version):
     # From 2.20 Windows' DLL does not export allocate_output, which the example calls.
-    venv = Venv(tmp_path / "venv", "2.19")
+    venv = Venv(tmp_path / "venv", version)
     run_example_tests(install_example("zero_out", venv, wheelhouse, {"TF_NEED_CUDA": 0}), venv)
     assert "TensorFlow: 2.19" in cli("inspect", venv.site_packages / "zero_out/_ops")
 
@@ -57,7 +59,7 @@ def test_a_stable_wheel_is_for_every_python_and_later_tensorflow(stable):
 
 
 @pytest.mark.pip
-@pytest.mark.parametrize("version", ["2.15", "2.19", "2.22"])
+@pytest.mark.parametrize("version", ["2.15", MIDDLE, "2.22"])
 def test_one_stable_binary_runs_on(stable, tmp_path, version):
     code = """
         import tensorflow as tf

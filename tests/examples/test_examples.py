@@ -7,6 +7,7 @@ from support.binaries import CUDA13
 from support.compilers import WITH_CUDA
 from support.examples import EXAMPLES, check_example
 from support.shell import run
+from support.suites import in_full
 from support.venvs import Venv
 
 pytestmark = [pytest.mark.compiler, pytest.mark.nvcc]
@@ -17,9 +18,10 @@ PORTABLE = ["bilinear_fft", "sparse_conv"]
 @pytest.mark.long
 @pytest.mark.pip
 @pytest.mark.parametrize("name", PORTABLE)
-def test_installs_and_passes_its_tests(tmp_path, wheelhouse, name):
-    venv = Venv(tmp_path / "venv")
-    check_example(name, venv, wheelhouse, WITH_CUDA, {"CPU", "GPU"}, cpu_fallback=False)
+@pytest.mark.parametrize("selection", [["-mnot slow"], in_full([])], ids=["quick", "all"])
+def test_installs_and_passes_its_tests(tmp_path, wheelhouse, name, selection):
+    venv, devices = Venv(tmp_path / "venv"), {"CPU", "GPU"}
+    check_example(name, venv, wheelhouse, WITH_CUDA, devices, *selection, cpu_fallback=False)
 
 
 def check_without_a_gpu(name):
@@ -29,9 +31,8 @@ def check_without_a_gpu(name):
     return log
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param("bilinear_fft", marks=pytest.mark.suite(name="gpu")), "sparse_conv"]
-)
+@pytest.mark.suite(name="gpu")
+@pytest.mark.parametrize("name", PORTABLE)
 def test_the_check_of_the_cuda_kernels_passes_on_the_cpu(name):
     log = check_without_a_gpu(name)
     assert " ok, 0 wrong" in log

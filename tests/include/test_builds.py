@@ -65,7 +65,8 @@ def test_no_build_imports_tensorflow_and_an_edit_compiles_one_source(project, tm
     assert "runtime" not in log
     assert not (project.root / "imported").exists()
     assert "tensorflow" not in str(dynamic(project.root / "demo/_ops.so", "NEEDED"))
-    project.python("from demo import _ops; assert _ops.total([1.0, 2.0]) == 203", env=env)
+    code = "from demo import _ops; assert _ops.total([1.0, 2.0]) == 203"
+    project.python(code, env={"TF_BUILD_EXT_CACHE_DIR": tmp_path / "cache"})
 
 
 def test_a_library_that_turns_out_to_need_tensorflow_links_it(project):

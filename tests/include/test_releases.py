@@ -47,6 +47,7 @@ def test_the_headers_assumptions_hold(project):
     check_assumptions(project, sys.executable)
 
 
+@pytest.mark.suite(name="full")
 def test_a_tensorflow_without_the_names_that_it_does_not_promise(portable_wheel, tmp_path):
     venv = Venv(tmp_path / "venv")
     library = install_portable(portable_wheel, venv)

@@ -37,11 +37,11 @@ def run_example_tests(example, venv, env=None, *options):
     return log
 
 
-def check_example(name, venv, wheelhouse, env, devices, **options):
+def check_example(name, venv, wheelhouse, env, devices, *selection, **options):
     """Install an example, check that each op has a kernel for each device, and run its tests."""
     example = install_example(name, venv, wheelhouse, env, **options)
     manifest = json.loads((venv.site_packages / name / "_ops/manifest.json").read_text())
     library = manifest["libraries"][0]
     kernels = {(kernel["op"], kernel["device"]) for kernel in library["kernels"]}
     assert kernels == {(op, device) for op in library["ops"] for device in devices}
-    run_example_tests(example, venv)
+    run_example_tests(example, venv, None, *selection)

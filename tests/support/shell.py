@@ -26,7 +26,8 @@ _FASTER = {
 }
 # What Python and the dynamic loader read only when they start.
 _READ_AT_START = re.compile(r"(PYTHON|LD_|LC_|LANG|MALLOC_|ASAN_|SETUPTOOLS_).*|HOME")
-# They are two thirds of a small build. The plugin's upper layers watch setup.py from their import.
+_READ_LATER = {"PATH", "TF_BUILD_EXT_CACHE_DIR"}  # TensorFlow's import reads many others.
+# These are two thirds of a small build. The plugin's upper layers watch setup.py from their import.
 _BUILD_MODULES = [
     "setuptools",
     "setuptools.build_meta",
@@ -81,7 +82,7 @@ def run_python(python, code, cwd, env=None, fails=False, fresh=False, site_dir=N
     code, server = textwrap.dedent(code), Path(base or python)
     is_shared = server == Path(sys.executable) or server.parents[1].name.startswith("tensorflow-2")
     # Python and the dynamic loader read most variables only when they start.
-    if fresh or not is_shared or sys.platform != "linux" or set(env or ()) - {"PATH"}:
+    if fresh or not is_shared or sys.platform != "linux" or set(env or ()) - _READ_LATER:
         return run(python, "-c", code, cwd=cwd, env=env, fails=fails)
     status, output = run_forked(
         server, ["tensorflow"], python, code, cwd, environment(env), site_dir
@@ -93,7 +94,7 @@ def run_python(python, code, cwd, env=None, fails=False, fresh=False, site_dir=N
 def run_tool(*arguments, python=sys.executable, cwd=None, env=None, fails=False, **options):
     """Run `python ARGUMENTS` for a script, -m or -c.
 
-    Unless it needs a `fresh` process, setuptools and the plugin's lower layers are imported already.
+    Unless it needs a `fresh` process, it starts with setuptools and most of the plugin imported.
     """
     fresh = options.pop("fresh", False) or any(map(_READ_AT_START.fullmatch, env or ()))
     if fresh or options or python != sys.executable or sys.platform != "linux":

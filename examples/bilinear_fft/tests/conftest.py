@@ -11,6 +11,10 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: starts TensorFlow again, or compiles much with XLA")
+
+
 @pytest.fixture(
     scope="module",
     autouse=True,

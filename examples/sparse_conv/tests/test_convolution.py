@@ -185,6 +185,7 @@ np.savez(f"{folder}/results", *module.run(*np.load(f"{folder}/case.npz").values(
 
 
 @pytest.mark.parametrize("threads", [1, 7])
+@pytest.mark.slow
 def test_a_saved_model_gives_the_same_bits_with_other_threads(tmp_path, threads):
     case = large_case()
     specs = [tf.TensorSpec([None] * array.ndim, array.dtype) for array in case]
@@ -210,6 +211,7 @@ def test_each_block_width():
 
 
 @pytest.mark.parametrize("isa", ["avx2", "baseline"])
+@pytest.mark.slow
 def test_each_instruction_set(monkeypatch, isa):
     """A process chooses its instruction set once."""
     monkeypatch.setenv("TFOP_MAX_ISA", isa)

@@ -156,6 +156,7 @@ def test_results_do_not_depend_on_padding(pooling):
 
 
 @pytest.mark.filterwarnings("ignore:Model doesn't support")
+@pytest.mark.slow
 def test_a_unet_trains_under_xla_where_there_is_one(tmp_path):
     model, (inputs, targets) = make_unet(SparseMaxPooling, "mixed_float16"), make_lines(24)
     loss = keras.losses.BinaryCrossentropy(from_logits=True)
@@ -228,7 +229,12 @@ def make_padded(counts, rows):
 
 
 @pytest.mark.parametrize(
-    ("policy", "tolerance"), [("float32", 1e-4), ("mixed_float16", 1e-2), ("float64", 1e-4)]
+    ("policy", "tolerance"),
+    [
+        ("float32", 1e-4),
+        pytest.param("mixed_float16", 1e-2, marks=pytest.mark.slow),
+        pytest.param("float64", 1e-4, marks=pytest.mark.slow),
+    ],
 )
 @pytest.mark.parametrize(("kind", "options", "reference"), COUNTING_LAYERS)
 def test_only_valid_rows_reach_results_and_gradients(kind, options, reference, policy, tolerance):
@@ -303,6 +309,7 @@ def test_a_mean_of_many_rows_does_not_overflow_float16():
     assert SparseGlobalAveragePooling(dtype="mixed_float16")(inputs).numpy().tolist() == [[1]]
 
 
+@pytest.mark.slow
 def test_training_does_not_depend_on_padding_after_saving_and_loading(tmp_path):
     keras.utils.set_random_seed(0)
     sites = [keras.Input((None, 2), dtype="int32"), keras.Input((), dtype="int32")]
