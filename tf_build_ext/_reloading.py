@@ -40,6 +40,8 @@ class _Signature:
 _owners: dict[str, str] = {}  # by op: the name that was given to `load`
 _signatures: dict[str, _Signature] = {}  # by their own names
 _activators: dict[str, Callable[[], None]] = {}  # by package
+_loaded_as: dict[str, str] = {}  # by package: the name that was given to `load`
+_active: dict[str, str] = {}  # by that name: the package whose code runs
 _lock = threading.RLock()
 
 
@@ -65,6 +67,12 @@ def activate(package: str) -> None:
     """Make calls run this package's code again."""
     if package in _activators:
         _activators[package]()
+        _active[_loaded_as[package]] = package
+
+
+def is_replaced(package: str) -> bool:
+    """Say whether calls run the code of another build."""
+    return package in _loaded_as and _active.get(_loaded_as[package]) != package
 
 
 def _load_library(package: str, manifest: Any, entry: Any, path: str) -> dict[str, Any]:
@@ -80,6 +88,7 @@ def _load_library(package: str, manifest: Any, entry: Any, path: str) -> dict[st
     own_names = {op: _choose_name(library, op, described) for op in ops}
     signatures = {op: _register(library, op, own_names[op], owner) for op in ops}
     gradients: dict[str, Callable[..., Any]] = {}
+    _loaded_as[package] = owner
     _activators[package] = functools.partial(_route, library, signatures, gradients)
     called = {op: signature.names[0] for op, signature in signatures.items()}
     every = sorted({*ops, *called.values()})

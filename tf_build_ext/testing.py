@@ -21,6 +21,7 @@ from ._check.model import DTYPES, Arrays, Case, Refusal, is_floating, tensors
 from ._check.op_defs import to_json
 from ._check.remote import Remote
 from ._check.report import Failure
+from ._reloading import is_replaced
 
 __all__ = ["check_op"]
 
@@ -51,7 +52,9 @@ def check_op(
             stack.callback(isolated.close)
             stack.callback(library.close)
             try:
-                print(*Checker(library).check_given(case, given.excuses), sep="\n")
+                reports = Checker(library).check_given(case, given.excuses)
+                print(*reports, sep="\n")
+                problem = None if reports[0].calls else str(reports[0])
             except Failure as failure:
                 problem = str(failure)
             except Refusal as refusal:
@@ -64,16 +67,24 @@ def check_op(
 
 def _calls(function: Callable[[], Any]) -> Iterator[tuple[Any, TensorFlowRunner, Case]]:
     """Yield each call of a custom op. Tracing finds them with no kernel run in this process."""
+    own = getattr(getattr(function, "func", function), "__module__", "")
+    if is_replaced(own):
+        raise TypeError(
+            "That function is of a build that a later load has replaced. Take it from the module "
+            "that the last load returned."
+        )
     try:
         traced = tf.compat.v1.wrap_function(lambda: (function(), None)[1], [])
     except ValueError as error:
         raise AssertionError(f"The arguments are refused while tracing: {error}") from None
-    own = getattr(function, "func", function).__module__
     modules = sorted(generated_modules(), key=lambda module: module.__name__ != own)
+    inner = traced.graph.as_graph_def().library.function
+    for name in sorted({_op_name(node.op) for body in inner for node in body.node_def}):
+        if any(name in module.__all__ for module in modules):
+            print(f"{name}: NOT CHECKED inside a tf.function, a loop or a branch")
     is_empty = True
     for node in traced.graph.get_operations():
-        # After an edit of its signature, `load` adds a hash to an op's name.
-        name = re.sub(r"_[0-9a-f]{8}$", "", node.type)
+        name = _op_name(node.type)
         module = next((x for x in modules if name in x.__all__), None)
         if module is None:
             continue
@@ -91,6 +102,11 @@ def _calls(function: Callable[[], Any]) -> Iterator[tuple[Any, TensorFlowRunner,
             "check_op found no custom op in that function. Give it an op's function from a "
             "generated module, or one that calls it outside any tf.function, loop or branch."
         )
+
+
+def _op_name(registered: str) -> str:
+    """After an edit of its signature, `load` adds a hash to an op's name."""
+    return re.sub(r"_[0-9a-f]{8}$", "", registered)
 
 
 def _arrays(values: Any) -> list[Any]:

@@ -23,8 +23,11 @@ def test_given_arguments_and_a_reference(checked):
             check_op(right.gathers, [[1.0]], [0])
         with pytest.raises(TypeError, match="found no custom op"):
             check_op(tf.square, [1.0])
+        inner = tf.function(right.doubles_in_place)
+        check_op(lambda x: inner(right.has_jumps(x)), [0.5])
     """
     log = checked.python(START + code)
+    assert "DoublesInPlace: NOT CHECKED inside a tf.function" in log
     assert "WantsPassword: passed 1 case on the CPU" in log
     assert "HasKinksGrad: passed" in log
 

@@ -21,12 +21,14 @@ MISTAKES = {
     "ReadsTemporary": ["reads no temporary before it writes it"],
     "ReadsHeap": ["reads no memory before it writes it"],
     "TrustsIndices": ["reads only inside its inputs"],
+    "AllowsNegative": ["reads only inside its inputs"],
+    "SkipsZeros": ["writes all of each output", "np.array([0.0], "],
     "IgnoresBegin": ["however a loop is split", "x: float32[2],"],
     "NeedsOrder": ["however a loop is split", "reverse order"],
     "RacesOnSum": ["has no race"],
     "SharesScratch": ["has no race"],
     "DividesByZero": ["does not crash", "SIGFPE", "x: float32[0],"],
-    "Hangs": ["does not hang", "step=0"],
+    "Hangs": ["does not hang", "\n  failing shapes", "step=0"],
     "ForgetsToAllocate": ["has no internal error", "without allocating y"],
     "ReversesInPlace": ["when MayReuse applies", "y in the memory of x"],
     "MixesItems": ["as it is .Batched()", "x: float32[2],"],
@@ -58,7 +60,7 @@ def test_each_mistake_is_found_and_a_finding_can_be_reproduced(checked):
     for op, texts in MISTAKES.items():
         assert_finding(reports[op], *texts)
     assert "wait until DropsTerm is corrected" in reports["DropsTermGrad"]
-    assert log.endswith("43 ops: 33 failed, 10 not checked\n")
+    assert log.endswith("45 ops: 35 failed, 10 not checked\n")
     assert (checked.root / "wrong.so").stat().st_mtime_ns == library.st_mtime_ns
     for op in ("SkipsTail", "DividesByZero", "IgnoresAttr", "SkipsInGradientGrad"):
         promise = reports[op].splitlines()[1]
@@ -71,7 +73,7 @@ def test_each_mistake_is_found_and_a_finding_can_be_reproduced(checked):
 def test_right_ops_pass_and_the_summary_says_what_was_left_out(checked):
     log = cli("check", "right", cwd=checked.root)
     reports = {op: " ".join(text.split()) for op, text in reports_in(log).items()}
-    assert log.endswith("26 ops: 1 not checked, 25 passed\n")
+    assert log.endswith("27 ops: 1 not checked, 26 passed\n")
     assert "checking SumsInAnyOrder: the CPU kernel for half" in log
     assert "NOT CHECKED It refused every input" in reports["WantsPassword"]
     assert "The code is wrong." in reports["WantsPassword"]
@@ -89,7 +91,8 @@ def test_right_ops_pass_and_the_summary_says_what_was_left_out(checked):
     assert "second order" in reports["Cubes"]
     assert "MayReuse" in reports["DoublesInPlace"]
     assert "(float, half, bfloat16)" in reports["SumsInAnyOrder"]
-    assert "left out: XLA, because it is stateful" in reports["CountsCalls"]
+    assert "left out: splits of loops, races, eager, graph, XLA" in reports["CountsCalls"]
+    assert [op for op in reports if "refused nearly every" in reports[op]] == ["WantsCube"]
     assert "because the op holds strings" in reports["Measures"]
 
 
@@ -113,6 +116,21 @@ def test_classic_ops_get_what_needs_no_header(checked):
     assert len(reports) == 2
 
 
+def test_a_script_that_loads_an_edited_op(tmp_path):
+    """Only the code that runs is checked, and the reproduction follows later edits."""
+    (tmp_path / "script.py").write_text(f"""
+from tf_build_ext import load_inline
+source = '''#include "{PROJECTS}/checked/common.h"
+TFOP(Edited).Apply(Total);
+TFOP_KERNEL(Edited, [](Cpu&, Floats, Result y) {{ y[0] %s 1; }});'''
+for sign in ("+=", "=", "+="):
+    ops = load_inline("edited", source % sign)
+""")
+    log = cli("check", "script.py", cwd=tmp_path, fails=True)
+    assert log.endswith("1 op: 1 failed\n")
+    assert_finding(reports_in(log)["Edited"], "from script import ops\n", "check_op(ops.edited, ")
+
+
 @pytest.mark.suite(name="gpu")
 def test_gpu_kernels(tmp_path):
     project = Project.copy(PROJECTS / "checked", tmp_path / "project")
@@ -125,6 +143,16 @@ def test_gpu_kernels(tmp_path):
     assert_finding(reports["HasOneBlock"], "never wrote y[32]", "float32[33], on the GPU")
     assert_finding(reports["LaunchesNoBlock"], "CUDA failed", "float32[0], on the GPU")
     assert_finding(reports["WritesPastOnGpu"], "flat index 1 of y", "on the GPU")
+
+
+def test_an_extension_that_was_never_built_is_not_passed_over(tmp_path):
+    project = Project.copy(PROJECTS / "checked", tmp_path / "project")
+    project.table('name = "classic._ops"\nsources = ["classic.cc"]')
+    project.build()
+    with (project.root / "pyproject.toml").open("a") as file:
+        file.write('\n[[tool.tf-build-ext.extensions]]\nname = "new"\nsources = ["new.cc"]\n')
+    (project.root / "new.cc").write_text("#error unfinished\n")
+    assert "#error unfinished" in cli("check", cwd=project.root, fails=True)
 
 
 @pytest.mark.parametrize(

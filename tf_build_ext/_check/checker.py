@@ -14,7 +14,7 @@ from . import comparisons, gradients, kernel_checks
 from .library import Library, Trial
 from .model import DTYPES, EPSILONS, Case, Finding, Hang, LeftOut, Refusal, tensors
 from .recipes import Recipe, dtype_choices, explore, smaller
-from .report import Failure, OpReport
+from .report import Failure, OpReport, how_to_give_inputs
 
 _CRASHES = "crashes and hangs"
 # These run in child processes. Each may rely on those before it.
@@ -43,6 +43,8 @@ _OF_GRADIENTS = {"gradient": gradients.first_order, "second order": gradients.se
 # These run on some of the small cases, the empty one and the large ones.
 _SLOW, _EVERY, _LARGE = ("graph", "XLA"), 7, 1000
 _ONCE_AN_OP = ("static shapes", *_OF_GRADIENTS)
+# Edge values make ties and singular matrices, where right results need not agree.
+_OF_EDGES = ("a second call", "unwritten memory")
 _SECONDS_TO_SHRINK = 10
 
 
@@ -53,7 +55,10 @@ class Checker:
 
     def check_given(self, case: Case, excuse: Callable[[Failure], bool]) -> list[OpReport]:
         """Check one call on each device, and return the reports of the ops that it involves."""
-        for device in self._devices(case.op):
+        report, devices = self._start(case.op)
+        if devices:
+            report.why_not = "It has no kernel for these dtypes on a device of this machine."
+        for device in devices:
             placed = Case(case.op, case.inputs, case.attrs, device)
             if placed.kernel:
                 try:
@@ -61,7 +66,9 @@ class Checker:
                 except Failure as failure:
                     if not excuse(failure):
                         raise
-                    self.reports[case.op["name"]].left_out[failure.check] = "it is the reference's"
+                    report.left_out[failure.check] = "it is the reference's"
+                except LeftOut as reason:
+                    report.left_out[f"the {device} kernel"] = report.why_not = str(reason)
         return [self.reports[op["name"]] for op in self._chain(case.op)]
 
     def check_all(self, wanted: Sequence[str]) -> Iterator[OpReport]:
@@ -76,6 +83,7 @@ class Checker:
                 yield from (pending.pop(member) for member in chain if member in pending)
 
     def _chain(self, op: Any) -> list[Any]:
+        """Return the op, its gradient op, the gradient op of that, and so on."""
         chain = [op]
         while (
             following := self._library.ops.get(chain[-1]["gradient"])
@@ -83,21 +91,22 @@ class Checker:
             chain.append(following)
         return chain
 
-    def _devices(self, op: Any) -> list[str]:
+    def _start(self, op: Any) -> tuple[OpReport, list[str]]:
+        """Return the op's report, and the devices on which it can run here."""
         devices = sorted({kernel["device"] for kernel in op["kernels"]})
         if "GPU" in devices and not self._library.entry["has_gpu"]:
             devices.remove("GPU")
             for member in self._chain(op):
                 if any(kernel["device"] == "GPU" for kernel in member["kernels"]):
                     self.reports[member["name"]].left_out["the GPU kernels"] = "there is no GPU"
-        self.reports[op["name"]].why_not = "It has no kernel for a device of this machine."
-        return devices
-
-    def _explore(self, op: Any) -> None:
-        report, devices = self.reports[op["name"]], self._devices(op)
-        others = [self.reports[member["name"]] for member in self._chain(op)[1:]]
+        report, *others = (self.reports[member["name"]] for member in self._chain(op))
+        report.why_not = "It has no kernel for a device of this machine."
         for other in others:
             other.why_not = f"Its inputs come from calls of {op['name']}, and none gave it any."
+        return report, devices
+
+    def _explore(self, op: Any) -> None:
+        report, devices = self._start(op)
         plans = []
         for kernel in (kernel for kernel in op["kernels"] if kernel["device"] in devices):
             plans += [(kernel["device"], types) for types in dtype_choices(op, kernel)]
@@ -112,7 +121,8 @@ class Checker:
                 calls, is_first = report.calls, not report.calls
                 check = functools.partial(self._check_recipe, is_first or "complex" in str(types))
                 try:
-                    explore(op, device, types, check, self._measure)
+                    if not explore(op, device, types, check, self._measure):
+                        report.has_few_cases |= report.calls > calls
                 except LeftOut as reason:
                     report.left_out[_label(device, types)] = report.why_not = str(reason)
                 if report.calls == calls:
@@ -120,21 +130,28 @@ class Checker:
         except Failure as failure:
             failed = failure.case.op["name"]
             self.reports[failed].failure = self._shrunk(failure)
-            for other in (report, *others):  # They have not had all their cases.
+            for member in self._chain(op):  # They have not had all their cases.
+                other = self.reports[member["name"]]
                 other.calls, other.why_not = 0, f"Its checks wait until {failed} is corrected."
 
     def _check_recipe(self, is_first: bool, recipe: Recipe) -> bool:
         report = self.reports[recipe.op["name"]]
         sizes = recipe.sizes.values()
-        is_sample = report.calls % _EVERY == 0 or not any(sizes) or max(sizes) > _LARGE
+        largest = max(sizes, default=1)
+        is_sample = report.calls % _EVERY == 0 or largest == 0 or largest > _LARGE
 
         def is_wanted(check: str) -> bool:
+            if recipe.has_edges:
+                return check in _OF_EDGES
             return is_sample if check in _SLOW else is_first or check not in _ONCE_AN_OP
 
         try:
             self._check(recipe.case(), is_wanted)
         except Refusal as refusal:
-            report.why_not = _how_to_give_inputs(recipe.op, refusal)
+            report.why_not = (
+                f"It refused every input that was made, the last with: {refusal.message}\n"
+                + how_to_give_inputs(recipe.op)
+            )
             return False
         except Failure as failure:
             failure.recipe = recipe
@@ -227,18 +244,20 @@ class Checker:
         return next((candidate for candidate in placed if candidate.kernel), None)
 
     def _shrunk(self, failure: Failure) -> Failure:
-        deadline = time.monotonic() + (
-            0 if isinstance(failure.finding, Hang) else _SECONDS_TO_SHRINK
-        )
-        while failure.recipe:
-            candidates = (x for x in smaller(failure.recipe) if time.monotonic() < deadline)
-            # One that fails only by luck, as a race may, would not serve to reproduce it.
-            again = (
-                self._fails_like(failure, x) and self._fails_like(failure, x) for x in candidates
-            )
-            if not (found := next(filter(None, again), None)):
+        deadline = time.monotonic() + _SECONDS_TO_SHRINK
+        while failure.recipe and not isinstance(failure.finding, Hang):
+            for recipe in smaller(failure.recipe):
+                if time.monotonic() > deadline:
+                    return failure
+                # One that fails only by luck, as a race may, would not serve to reproduce it.
+                if self._fails_like(failure, recipe) and (
+                    found := self._fails_like(failure, recipe)
+                ):
+                    failure = found
+                    break
+            else:
+                failure.is_smallest = True
                 break
-            failure = found
         return failure
 
     def _fails_like(self, earlier: Failure, recipe: Recipe) -> Failure | None:
@@ -263,11 +282,3 @@ def _coarseness(types: Mapping[str, str]) -> float:
 
 def _label(device: str, types: Mapping[str, str]) -> str:
     return f"the {device} kernel{' for ' * bool(types)}{' with '.join(types.values())}"
-
-
-def _how_to_give_inputs(op: Any, refusal: Refusal) -> str:
-    arguments = ", ".join([op["function"], *(argument["name"] for argument in op["inputs"])])
-    return (
-        f"It refused every input that was made, the last with: {refusal.message}\n"
-        f"Give it valid ones in a test: tf_build_ext.testing.check_op({arguments})"
-    )

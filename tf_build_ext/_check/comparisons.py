@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from .closeness import mismatch
 from .in_tensorflow import Shapes
 from .library import Trial, why_not_plain
-from .model import DTYPES, Case, Finding, LeftOut, Refusal, is_floating, numpy_dtype, tensors
+from .model import (
+    DTYPES,
+    Arrays,
+    Case,
+    Finding,
+    LeftOut,
+    Refusal,
+    is_floating,
+    numpy_dtype,
+    tensors,
+)
 
+_SAME = "gives the same result eagerly, in a graph and under XLA"
 _WIDER = {
     "half": ("float", "double"),
     "bfloat16": ("float", "double"),
@@ -34,9 +47,9 @@ def wider_dtype(trial: Trial) -> bool:
     else:
         return False
     trial.require_stateless()
-    # Random numbers and bit patterns, for example, rightly depend on an output's dtype.
     pairs = zip(case.inputs, tensors(trial.op, attrs, "inputs"), strict=True)
     inputs = [given.astype(numpy_dtype(DTYPES[dtype])) for given, (*_, dtype) in pairs]
+    # Random numbers and bit patterns, for example, rightly depend on an output's dtype.
     if all(a.dtype == b.dtype for a, b in zip(inputs, case.inputs, strict=True)):
         return False
     try:
@@ -69,8 +82,22 @@ def _in_tensorflow(trial: Trial, mode: str, condition: str) -> bool:
     if any("func" in attr["kind"] for attr in trial.op["attrs"]):
         raise LeftOut("the op has a func attr")
     run = functools.partial(trial.library.tensorflow.run, trial.case, mode=mode)
-    trial.expect("gives the same result eagerly, in a graph and under XLA", condition, run)
+    try:
+        trial.expect(_SAME, condition, run)
+    except Finding as finding:
+        # TensorFlow's own threads may show a race that the check for races has missed.
+        if finding.promise == _SAME and _varies(trial, run):
+            raise Finding("has no race", f"Equal calls differ. {finding.evidence}") from None
+        raise
+    trial.require_stateless()
     return True
+
+
+def _varies(trial: Trial, run: Callable[[], Arrays]) -> bool:
+    with contextlib.suppress(Refusal, Finding):
+        first, names = run(), trial.case.names("outputs")
+        return any(mismatch(names, first, run(), trial.case.inputs) for _ in range(4))
+    return False
 
 
 def eager(trial: Trial) -> bool:
@@ -99,7 +126,7 @@ def static_shapes(trial: Trial) -> bool:
     for shapes in _partly_unknown([list(given.shape) for given in trial.case.inputs]):
         condition = f"Traced with the shapes {', '.join(map(str, shapes))}"
         try:
-            inferred = trial.library.tensorflow.static_shapes(trial.case, shapes)
+            inferred = trial.library.static_shapes(trial.case, shapes)
         except Refusal as refusal:
             if why_not_plain(trial.case):  # A classic op may insist on a known size.
                 continue

@@ -91,7 +91,7 @@ def _check(trial: Trial, order: int) -> bool:
     except NoGradient:
         if order == 2:
             return False
-        raise LeftOut("the op has none") from None
+        raise LeftOut("no imported module registers one") from None
     except Refusal as refusal:
         if refusal.code == UNIMPLEMENTED or any(
             "tensor" in x["kind"] or "func" in x["kind"] for x in trial.op["attrs"]
@@ -170,7 +170,7 @@ class _Derivative:
 
     def _directions(self, name: str, given: Array) -> Iterator[tuple[str, Array]]:
         random = np.random.default_rng(given.size)
-        count = 64 if self._trial.is_thorough else 12 if given.size < 1000 else 3
+        count = 64 if self._trial.is_thorough else 12 if given.size < 1000 else 1
         chosen = {0, given.size - 1, *random.permutation(given.size)[:count]} if given.size else ()
         signs = np.asarray(_signs(random, given))
         for index in sorted(chosen):

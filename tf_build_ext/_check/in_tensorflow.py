@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from .._reloading import is_replaced
 from .._shared._description import read_description
 from .._shared._manifest import read_manifest
 from .._shared._wrappers import names_of, parameter_name
@@ -26,9 +27,10 @@ Shapes = Sequence[Sequence[int | None] | None]
 
 
 def generated_modules() -> list[ModuleType]:
-    """Return those that have been imported, the latest first."""
+    """Return those that have been imported, the latest first, unless `load` has replaced them."""
     modules = (module for module in list(sys.modules.values()) if type(module) is ModuleType)
-    return [m for m in modules if {"library_path", "_load_package"} <= vars(m).keys()][::-1]
+    generated = (m for m in modules if {"library_path", "_load_package"} <= vars(m).keys())
+    return [module for module in generated if not is_replaced(module.__name__)][::-1]
 
 
 class TensorFlowRunner:
@@ -37,6 +39,7 @@ class TensorFlowRunner:
     def __init__(self, names: Sequence[str]) -> None:
         """A name is that of a generated module, or of a module that imports some."""
         self._modules: dict[str, ModuleType] = {}
+        self._importers: dict[str, str] = {}  # the name that led to each of those
         for name in names:
             try:
                 importlib.import_module(name)
@@ -45,7 +48,10 @@ class TensorFlowRunner:
             found = generated_modules()
             own = [module for module in found if f"{module.__name__}.".startswith(f"{name}.")]
             self._modules |= {module.__name__: module for module in own or found}
+            self._importers |= {module.__name__: name for module in own or found}
         self._tf: Any = sys.modules.get("tensorflow")
+        # What this logs would otherwise be shown as part of the first crash.
+        self._has_gpu = bool(self._tf and self._tf.config.list_physical_devices("GPU"))
 
     def describe(self) -> list[dict[str, Any]]:
         """Return each library's entry in the manifest, with its ops as the header has them."""
@@ -69,16 +75,26 @@ class TensorFlowRunner:
             "module": module.__name__,
             "path": path,
             "ops": {
-                name: {
-                    **op,
-                    "module": module.__name__,
-                    "function": names_of(name, vars(module))[1],
-                }
+                name: {**op, "module": module.__name__, **self._how_to_call(module, name)}
                 for name, op in ops.items()
             },
             "runtimes": description["runtimes"],
-            "has_gpu": bool(self._tf.config.list_physical_devices("GPU")),
+            "has_gpu": self._has_gpu,
         }
+
+    def _how_to_call(self, module: ModuleType, op: str) -> dict[str, Any]:
+        """Return the imports and the expression that give a test the op's function."""
+        function, importer = names_of(op, vars(module))[1], self._importers[module.__name__]
+        imports = [f"from {module.__name__} import {function}"]
+        if importer == module.__name__:
+            return {"imports": imports, "function": function}
+        # The name of a module from `load` is that of one build, which no edit would correct.
+        for name, value in vars(sys.modules[importer]).items():
+            if value is module or value is vars(module)[function]:
+                expression = f"{name}.{function}" if value is module else name
+                return {"imports": [f"from {importer} import {name}"], "function": expression}
+        # The importer may register the gradient.
+        return {"imports": [f"import {importer}", *imports], "function": function}
 
     def run(self, case: Case, poison: Poison = Poison(), mode: str = "eager") -> list[Array]:  # noqa: B008
         """`mode` is eager, graph or xla."""

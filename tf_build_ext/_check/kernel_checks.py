@@ -16,7 +16,7 @@ import numpy as np
 
 from .closeness import moved
 from .library import INSTRUCTION_SETS, Trial, why_not_plain
-from .memory import bytes_of
+from .memory import CAN_FILL_HEAP, bytes_of
 from .model import Array, Arrays, Case, Finding, LeftOut, Refusal, element
 from .plain import BACKWARD, FORWARD, IN_PAIRS, Loops, Poison
 
@@ -38,7 +38,7 @@ def second_call(trial: Trial) -> bool:
     library, case = trial.library, trial.case
     promise = "gives the same result each time, as it is not .Stateful()"
     trial.expect(promise, "In a second call", lambda: library.run(case), strictly=True)
-    if not why_not_plain(case):
+    if not why_not_plain(case) and (trial.is_thorough or not trial.is_large):
         # What the op keeps from its first call then differs between the two processes.
         for inputs in (_enlarged(case), case.inputs):
             with contextlib.suppress(Refusal, Finding):  # These inputs may not be valid.
@@ -72,6 +72,8 @@ def unwritten_memory(trial: Trial) -> bool:
 
     if why_not_plain(trial.case) and trial.case.device == "GPU":
         trial.require_plain()
+    if why_not_plain(trial.case) and not CAN_FILL_HEAP:
+        raise LeftOut("for this op that needs glibc")
     with contextlib.suppress(Refusal, Finding):  # The next step finds which memory is the cause.
         results = [run(Poison(byte)) for byte in _POISONS]
         if trial.op["stateful"]:
@@ -121,6 +123,7 @@ def splits(trial: Trial) -> bool:
     ):
         run = functools.partial(trial.library.run, trial.case, loops=loops)
         trial.expect("gives the same result however a loop is split and ordered", condition, run)
+    trial.require_stateless()  # It has run, but its results were not compared.
     return True
 
 
@@ -131,11 +134,12 @@ def races(trial: Trial) -> bool:
     if len(getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))(0)) < 2:
         raise LeftOut("this process has only one processor")
     # A race shows by chance, and more often with more elements.
-    is_large = any(array.size > 100 for array in (*trial.case.inputs, *trial.outputs))
-    rounds = 16 if trial.is_thorough else 4 if is_large else 1
+    has_many = any(array.size > 100 for array in (*trial.case.inputs, *trial.outputs))
+    rounds = 16 if trial.is_thorough else 4 if has_many else 1
     for ranges in [_MANY_RANGES, 2] * (rounds if trial.seconds < 0.05 else 1):
         run = functools.partial(trial.library.run, trial.case, loops=Loops(ranges, IN_PAIRS))
         trial.expect("has no race", "With two ranges of a loop running at once", run)
+    trial.require_stateless()
     return True
 
 
@@ -148,6 +152,7 @@ def reuse(trial: Trial) -> bool:
     for loops in (Loops(), Loops(_MANY_RANGES, BACKWARD)):
         run = functools.partial(trial.library.run, trial.case, loops=loops, reuse=True)
         trial.expect("gives the same result when MayReuse applies", f"With {pairs}", run)
+    trial.require_stateless()
     return True
 
 
@@ -192,6 +197,7 @@ def instruction_sets(trial: Trial) -> bool:
         condition = f"With TFOP_MAX_ISA={name} in place of {library.instruction_set}"
         run = functools.partial(runner.run, trial.case, poison=Poison(_POISONS[0]))
         trial.expect("gives the same result with each instruction set", condition, run)
+    trial.require_stateless()
     return True
 
 

@@ -23,12 +23,9 @@ class Library:
         self, entry: Any, tensorflow: Any, isolated: Any, seconds: float, max_bytes: float
     ) -> None:
         """Both runners are TensorFlow's. `isolated` is in a child, and gets each case first."""
-        self.entry, self.ops, self.tensorflow, self._isolated = (
-            entry,
-            entry["ops"],
-            tensorflow,
-            isolated,
-        )
+        self.entry, self.ops = entry, entry["ops"]
+        self.tensorflow, self._isolated = tensorflow, isolated
+        self._static_shapes: dict[str, Any] = {}
         make = functools.partial(PlainRunner, entry["path"], entry["cuda"], max_bytes)
         self.first, self.second = Remote(make, seconds), Remote(make, seconds)
         self.limited = {
@@ -53,6 +50,13 @@ class Library:
         for remote in (self.first, self.second, *self.limited.values()):
             remote.close()
 
+    def static_shapes(self, case: Case, shapes: Any) -> Any:
+        """Tracing is slow, and many cases are alike once their sizes are unknown."""
+        key = repr((case.op["name"], case.attrs, shapes))
+        if key not in self._static_shapes:
+            self._static_shapes[key] = self.tensorflow.static_shapes(case, shapes)
+        return self._static_shapes[key]
+
     def run(self, case: Case, **options: Any) -> Arrays:
         runner = self._isolated if why_not_plain(case) else self.first
         return runner.run(case, **options)  # type: ignore[no-any-return]
@@ -72,10 +76,14 @@ class Trial:
     def __init__(self, library: Library, case: Case, is_thorough: bool = False) -> None:
         self.library, self.case, self.op, self.is_thorough = library, case, case.op, is_thorough
         if why_not_plain(case):  # An eager call does not run a classic op's shape function.
-            library.tensorflow.static_shapes(case, [given.shape for given in case.inputs])
+            library.static_shapes(case, [list(given.shape) for given in case.inputs])
         started = time.perf_counter()
         self.outputs = library.run(case)
         self.seconds = time.perf_counter() - started
+
+    @property
+    def is_large(self) -> bool:
+        return any(array.size > 10_000 for array in (*self.case.inputs, *self.outputs))
 
     def require_plain(self) -> None:
         if reason := why_not_plain(self.case):
@@ -83,7 +91,7 @@ class Trial:
 
     def require_stateless(self) -> None:
         if self.op["stateful"]:
-            raise LeftOut("the op is stateful")
+            raise LeftOut("it is stateful")
 
     def expect(
         self, promise: str, condition: str, run: Callable[[], Arrays], strictly: bool = False

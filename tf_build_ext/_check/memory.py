@@ -18,6 +18,7 @@ _ALIGNMENT = 64
 _M_PERTURB = -6
 _NON_BLOCKING = 1
 _mallopt = ctypes.CDLL(None).mallopt if platform.libc_ver()[0] == "glibc" else None
+CAN_FILL_HEAP = _mallopt is not None
 
 
 @contextlib.contextmanager

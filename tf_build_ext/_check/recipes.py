@@ -13,7 +13,9 @@ import numpy as np
 
 from .model import DTYPES, EPSILONS, Case, numpy_dtype, tensors
 
-_STYLES = 4
+# A style is a kind of values. These are drawn at random, and the edge cases come afterwards.
+_STYLES = _AROUND_ZERO, _FRACTIONS, _ABOVE_ONE, _WIDE = range(4)
+_EDGES = 4
 _WANTED, _MOST_DRAWS = 8, 600
 _SMALL = (2, 3, 5, 7, 2, 3, 1, 4, 6, 8)
 # Each size is odd, and has a power of two beside it for an op that refuses that.
@@ -59,7 +61,9 @@ class Recipe:
         bounds = [size for size in (*itertools.chain(*dims), *self.sizes.values()) if size] or [1]
         dtypes = (DTYPES[dtype] for *_, dtype in tensors(self.op, self.attrs, "inputs"))
         return [
-            _expression(f"np.random.default_rng({self.seed + i})", dtype, shape, style, bounds)
+            _edges(dtype, shape, self.attrs)
+            if style == _EDGES
+            else _expression(f"np.random.default_rng({self.seed + i})", dtype, shape, style, bounds)
             for i, (dtype, shape, style) in enumerate(zip(dtypes, dims, self.styles, strict=True))
         ]
 
@@ -70,8 +74,18 @@ class Recipe:
         inputs = [np.asarray(eval(code, {"np": np})) for code in self.code()]
         return Case(self.op, inputs, self.attrs, self.device)
 
+    @property
+    def has_edges(self) -> bool:
+        return _EDGES in self.styles
+
     def resized(self, sizes: Mapping[str, int]) -> Recipe:
         return replace(self, sizes={**self.sizes, **sizes})
+
+
+def _edges(dtype: str, shape: list[int], attrs: Mapping[str, Any]) -> str:
+    """A float attr is often a threshold."""
+    floats = dict.fromkeys([0, *(x for x in attrs.values() if isinstance(x, float)), 1, -1])
+    return f'np.resize({list(floats) if dtype in EPSILONS else [-1, 0]}, {shape}).astype("{dtype}")'
 
 
 def _expression(generator: str, dtype: str, shape: list[int], style: int, sizes: list[int]) -> str:
@@ -83,12 +97,17 @@ def _expression(generator: str, dtype: str, shape: list[int], style: int, sizes:
         return f'{generator}.{draw}, {shape}).astype("{dtype}")'
     if dtype == "object":
         return f'{generator}.choice([b"", b"a", b"b c", b"12", b"d" * 40], {shape}).astype(object)'
-    lowest = 0 if dtype.startswith("u") else -2
-    low, high = ((0, min(sizes)), (0, min(sizes)), (1, min(sizes) + 1), (lowest, max(sizes) + 3))[
-        style
-    ]
-    values = f"{generator}.integers({'0, 2' if dtype == 'bool' else f'{low}, {high}'}, {shape})"
-    return f'{f"np.sort({values})" if style == 1 and shape else values}.astype("{dtype}")'
+    low, high = 0, min(sizes)  # valid as an index on any axis
+    if dtype == "bool":
+        high = 2
+    elif style == _ABOVE_ONE:
+        low, high = 1, high + 1
+    elif style == _WIDE:
+        low, high = 0 if dtype.startswith("u") else -2, max(sizes) + 3
+    values = f"{generator}.integers({low}, {high}, {shape})"
+    if style == _FRACTIONS and shape:
+        values = f"np.sort({values})"
+    return f'{values}.astype("{dtype}")'
 
 
 def dtype_choices(op: Any, kernel: Any) -> list[dict[str, str]]:
@@ -151,7 +170,7 @@ def _draw(op: Any, device: str, types: Mapping[str, str], seed: int) -> Recipe:
     lengths = {attr["name"] for attr in op["attrs"] if _is_length(op, attr)}
     shapes = [[attrs[x] if x in lengths else x for x in shape] for shape in shapes]  # type: ignore[index]
     sizes = {name: choose.choice(_SMALL) for name in names if name not in lengths}
-    styles = [seed if seed < _STYLES else choose.randrange(_STYLES) for _ in arguments]
+    styles = [seed if seed in _STYLES else choose.choice(_STYLES) for _ in arguments]
     return Recipe(op, device, attrs, shapes, sizes, styles, seed)
 
 
@@ -166,7 +185,10 @@ def _shapes(
             terms = (f"?{index}.{i}" if x == "?" else x for i, x in enumerate(argument["shape"]))
             yield [name for term in terms for name in (leading if term == "..." else [term])]
         else:
-            rank = common if guess == 0 else choose.choice((0, 1, 1, 2, 2, 3, 4))
+            # Integers are mostly an axis, sizes or indices.
+            is_integer = all("int" in dtype for dtype in argument["dtypes"])
+            ranks = (0, 0, 1, 1, 1, 2, 3) if is_integer else (0, 1, 1, 2, 2, 3, 4)
+            rank = common if guess == 0 else choose.choice(ranks)
             axes = (range(rank), range(rank), range(rank)[::-1], [0] * rank)[guess]
             yield [f".{axis}" for axis in axes]
 
@@ -177,10 +199,11 @@ def explore(
     types: Mapping[str, str],
     check: Callable[[Recipe], bool],
     measure: Callable[[Recipe], float],
-) -> None:
-    """Call `check` on many recipes. It returns whether the op has accepted one.
+) -> bool:
+    """Call `check` on many recipes, and return whether the op has accepted enough of them.
 
-    `measure` only runs one, and returns its seconds, which are infinite if it is refused.
+    `check` returns whether the op has accepted one. `measure` only runs one, and returns its
+    seconds, which are infinite if it is refused.
     """
     draws = (_draw(op, device, types, seed) for seed in range(_MOST_DRAWS))
     accepted = list(itertools.islice(filter(check, draws), _WANTED))
@@ -200,6 +223,21 @@ def explore(
             if "type" not in attr["kind"] and name not in base.sizes and not _is_length(op, attr):
                 for value in _attr_values(op, attr):
                     check(replace(base, given_attrs={**base.given_attrs, name: value}))
+    for base in sorted(accepted, key=_elements)[-1:]:
+        for recipe in _with_edges(base):
+            check(recipe)
+    return len(accepted) == _WANTED
+
+
+def _elements(recipe: Recipe) -> int:
+    return sum(map(math.prod, recipe.dims()))
+
+
+def _with_edges(base: Recipe) -> Iterator[Recipe]:
+    """Give one input at a time the values that chance never hits, or only beside refused ones."""
+    for index, (*_, dtype) in enumerate(tensors(base.op, base.attrs, "inputs")):
+        if DTYPES[dtype] in EPSILONS or dtype.startswith("int"):
+            yield replace(base, styles=[*base.styles[:index], _EDGES, *base.styles[index + 1 :]])
 
 
 def _is_inner_item(name: str) -> bool:
@@ -214,14 +252,12 @@ def _grow(
     measure: Callable[[Recipe], float],
 ) -> None:
     """Check a middling size, and the largest that is quick enough."""
-    # A sum of positive numbers shows lost precision best.
-    base = replace(
-        base, styles=[1 if style == 0 and len(names) == 1 else style for style in base.styles]
-    )
+    if len(names) == 1:  # A sum of positive numbers shows lost precision best.
+        base = replace(base, styles=[_FRACTIONS if x == _AROUND_ZERO else x for x in base.styles])
     grown = []
     for sizes in _LADDER if len(names) == 1 else ((9, 8), (19, 16), *_LADDER):
         recipes = (base.resized(dict.fromkeys(names, size)) for size in sizes)
-        fitting = (x for x in recipes if sum(map(math.prod, x.dims())) <= _MOST_ELEMENTS)
+        fitting = (x for x in recipes if _elements(x) <= _MOST_ELEMENTS)
         timed = ((measure(recipe), recipe) for recipe in fitting)
         seconds, recipe = next((pair for pair in timed if pair[0] < math.inf), (math.inf, base))
         if _SECONDS_TO_GROW < seconds < _SECONDS_TO_CHECK:  # The machine may have been busy.

@@ -27,7 +27,9 @@ _VARIABLES = {
     "TF_CPP_MIN_LOG_LEVEL": "2",
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # Several processes share the GPU.
     # Otherwise malloc would return some small blocks without filling them with the poison.
-    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
+    # The thresholds keep it from asking the system for fresh pages in each call.
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mmap_threshold=33554432"
+    ":glibc.malloc.trim_threshold=134217728",
 }
 _LINES_SHOWN = 20
 

@@ -23,12 +23,13 @@ class Failure(Exception):
     finding: Finding
     case: Case
     recipe: Recipe | None = None  # of the op itself, or of the one whose gradient it computes
+    is_smallest: bool = False  # The search for a smaller case has come to its end.
 
     def __str__(self) -> str:
         case, lines = self.case, [f"promise: it {self.finding.promise}", self.finding.evidence]
         inputs = zip(case.names("inputs"), case.inputs, strict=True)
         shapes = [f"{name}: {given.dtype.name}{list(given.shape)}" for name, given in inputs]
-        label = "smallest failing shapes" if self.recipe else "with"
+        label = "smallest failing shapes" if self.is_smallest else "failing shapes"
         lines.append(
             f"{label}: {', '.join([*shapes, *_attrs(case)]) or 'no input'}, on the {case.device}"
         )
@@ -73,11 +74,15 @@ def _reproduction(recipe: Recipe) -> str:
     arguments = [f"[{', '.join(x)}]" if isinstance(x, list) else x for x in grouped]
     call = f"check_op({', '.join([function, *arguments, *_attrs(case)])})"
     imports = ["import numpy as np", *["import tensorflow as tf"] * ("tf.make_" in call)]
-    imports += [
-        "from tf_build_ext.testing import check_op",
-        f"from {recipe.op['module']} import {function}",
-    ]
+    imports += ["from tf_build_ext.testing import check_op", *recipe.op["imports"]]
     return "\n".join([*imports, call])
+
+
+def how_to_give_inputs(op: Any) -> str:
+    needed = (x for x in op["attrs"] if not x["is_inferred"] and "default" not in x)
+    arguments = [op["function"], *(argument["name"] for argument in op["inputs"])]
+    arguments += (f"{parameter_name(attr['name'])}=..." for attr in needed)
+    return f"Give it valid ones in a test: tf_build_ext.testing.check_op({', '.join(arguments)})"
 
 
 @dataclass
@@ -88,6 +93,7 @@ class OpReport:
     done: dict[str, None] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)  # with the reason
     why_not: str = ""  # if no call could be made
+    has_few_cases: bool = False
     failure: Failure | None = None
 
     @property
@@ -111,6 +117,8 @@ class OpReport:
         lines += (
             f"left out: {', '.join(checks)}, because {why}" for why, checks in reasons.items()
         )
+        if self.has_few_cases:
+            lines.append(f"It refused nearly every input. {how_to_give_inputs(self.op)}")
         wrapped = (
             textwrap.fill(
                 x,

@@ -9,11 +9,12 @@ import importlib.util
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 
 from .._build.session import Session
+from .._config.pyproject import read_table
 from .._package.manifest import manifest_of
 from .._shared._remedies import pip_install_command, source_url
 from .._util import log
@@ -77,19 +78,33 @@ def run(arguments: argparse.Namespace, session: Session) -> None:
 
 def _modules(wanted: str | None) -> list[str]:
     """Return the modules to import, and put their folders on the path."""
-    packages = list(_built_in_place()) or list(_installed_from_here())
+    if wanted:  # A shell completes it to a file or a folder.
+        wanted = wanted.removesuffix(".py").rstrip("/")
+
+    def is_wanted(name: str) -> bool:
+        return not wanted or f"{name}.".startswith(f"{wanted}.")
+
+    packages = _by_name(_built_in_place())
+    if not packages and (packages := _by_name(_installed_from_here())):
+        log.info("the project is not built in place, so an edit counts once it is installed again")
+    else:
+        # An extension that is new, or has never compiled, must not go unchecked in silence.
+        declared = (x for x in read_table(Path.cwd()).extensions if not x.get("output"))
+        missing = {x["name"] for x in declared if not x.get("optional")}.difference(packages)
+        if any(map(is_wanted, missing)) or not (packages or wanted):
+            build_project({})
+            packages = _by_name(_built_in_place())
     if not (packages or wanted):
-        build_project({})
-        packages = list(_built_in_place())
-    found = {manifest_of(package)["name"]: package for package in packages}
-    found = {name: x for name, x in found.items() if f"{name}.".startswith(f"{wanted or name}.")}
-    if not (found or wanted):
         raise BuildError(
             "The project's extensions have an `output`, and so no generated module to check.",
             "Declare the op in an extension without one.",
         )
-    sys.path[:0] = [str(x.parents[name.count(".")]) for name, x in found.items()] or [os.getcwd()]
-    return [wanted] if wanted and not found else sorted(found)
+    sys.path[:0] = [*(str(x.parents[name.count(".")]) for name, x in packages.items()), os.getcwd()]
+    return sorted(filter(is_wanted, packages)) or [str(wanted)]
+
+
+def _by_name(packages: Iterable[Path]) -> dict[str, Path]:
+    return {manifest_of(package)["name"]: package for package in packages}
 
 
 def _built_in_place() -> Iterator[Path]:

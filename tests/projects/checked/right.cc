@@ -83,6 +83,12 @@ TFOP_KERNEL(WantsPassword, [](Cpu&, In<int64_t> code, Out<int64_t> y) {
   y[0] = 1;
 });
 
+TFOP(WantsCube).Input("x: float[a, b, c, d]").Output("y: float[]");
+TFOP_KERNEL(WantsCube, [](Cpu&, Floats x, Result y) {
+  tfop::Require(x.dim(0) == x.dim(1) && x.dim(1) == x.dim(2) && x.dim(2) == x.dim(3), "No cube.");
+  y[0] = 1;
+});
+
 TFOP(CountsCalls).Apply(Vector).Stateful();
 TFOP_KERNEL(CountsCalls, [](Cpu& cpu, Floats x, Result y) {
   const int calls = ++cpu.State<int>();

@@ -52,6 +52,21 @@ TFOP_KERNEL(TrustsIndices, [](Cpu&, Floats x, In<int32_t> indices, Result y) {
   for (int64_t i = 0; i < y.size(); ++i) y[i] = x.size() ? x[indices[i]] : 0;
 });
 
+TFOP(AllowsNegative).Input("x: float[2]").Input("indices: int32[9]").Output("y: float[9]");
+TFOP_KERNEL(AllowsNegative, [](Cpu&, Floats x, In<int32_t> indices, Result y) {
+  for (int64_t i = 0; i < y.size(); ++i) {
+    tfop::Require(indices[i] < x.size(), "There is no element ", indices[i]);
+    y[i] = x[indices[i]];
+  }
+});
+
+TFOP(SkipsZeros).Apply(Vector);
+TFOP_KERNEL(SkipsZeros, [](Cpu&, Floats x, Result y) {
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (x[i] != 0) y[i] = 1 / x[i];
+  }
+});
+
 TFOP(IgnoresBegin).Apply(Vector);
 TFOP_KERNEL(IgnoresBegin, [](Cpu& cpu, Floats x, Result y) {
   cpu.ParallelFor(x.size(), 0, [=](int64_t begin, int64_t end) {
