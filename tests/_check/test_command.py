@@ -91,7 +91,8 @@ def test_right_ops_pass_and_the_summary_says_what_was_left_out(checked):
     assert "second order" in reports["Cubes"]
     assert "MayReuse" in reports["DoublesInPlace"]
     assert "(float, half, bfloat16)" in reports["SumsInAnyOrder"]
-    assert "left out: splits of loops, races, eager, graph, XLA" in reports["CountsCalls"]
+    assert "left out: splits of loops, races, " in reports["CountsCalls"]
+    assert "eager, graph, XLA, because it is stateful" in reports["CountsCalls"]
     assert [op for op in reports if "refused nearly every" in reports[op]] == ["WantsCube"]
     assert "because the op holds strings" in reports["Measures"]
 
@@ -116,19 +117,31 @@ def test_classic_ops_get_what_needs_no_header(checked):
     assert len(reports) == 2
 
 
+@pytest.mark.suite(name="tools")
 def test_a_script_that_loads_an_edited_op(tmp_path):
     """Only the code that runs is checked, and the reproduction follows later edits."""
-    (tmp_path / "script.py").write_text(f"""
+    (tmp_path / "script.py").write_text("""
 from tf_build_ext import load_inline
-source = '''#include "{PROJECTS}/checked/common.h"
-TFOP(Edited).Apply(Total);
-TFOP_KERNEL(Edited, [](Cpu&, Floats, Result y) {{ y[0] %s 1; }});'''
+source = '''#include <tf_build_ext/op.h>
+TFOP(Edited).Input("x: float[]").Output("y: float[]");
+TFOP_KERNEL(Edited, [](tfop::Cpu&, tfop::In<float>, tfop::Out<float> y) { y[0] %s 1; });'''
 for sign in ("+=", "=", "+="):
     ops = load_inline("edited", source % sign)
 """)
     log = cli("check", "script.py", cwd=tmp_path, fails=True)
     assert log.endswith("1 op: 1 failed\n")
     assert_finding(reports_in(log)["Edited"], "from script import ops\n", "check_op(ops.edited, ")
+    code = """
+        import pytest, script
+        from tf_build_ext.testing import check_op
+        with pytest.raises(AssertionError, match="reads no output"):
+            check_op(lambda x: script.ops.edited(x), 1.0)
+        corrected = script.load_inline("edited", script.source % "=")
+        check_op(lambda x: corrected.edited(x), 1.0)
+        with pytest.raises(TypeError, match="a later load has replaced"):
+            check_op(script.ops.edited, 1.0)
+    """
+    assert "Edited: passed" in Project(tmp_path).python(code)
 
 
 @pytest.mark.suite(name="gpu")
