@@ -91,7 +91,9 @@ def _check(trial: Trial, order: int) -> bool:
     except NoGradient:
         if order == 2:
             return False
-        raise LeftOut("no imported module registers one") from None
+        is_portable = "obstacles" in trial.op
+        reason = "the op has none" if is_portable else "no imported module registers one"
+        raise LeftOut(reason) from None
     except Refusal as refusal:
         if refusal.code == UNIMPLEMENTED or any(
             "tensor" in x["kind"] or "func" in x["kind"] for x in trial.op["attrs"]
