@@ -30,7 +30,7 @@ _classic_code: dict[str, str] = {}  # by op: a digest of the sources and options
 _REGISTRATION = re.compile(r'(?m)^[ \t]*#[ \t]*(if|endif)|\bREGISTER_OP\(\s*"(\w+)"')
 
 
-def load(name: str, sources: Iterable[str | os.PathLike[str]], **options: Any) -> ModuleType:
+def load(name: str, sources: Iterable[str | os.PathLike[str]] = (), **options: Any) -> ModuleType:
     """Build an op library for this interpreter's TensorFlow, and return its module.
 
     The options are those of TFExtension. Only what has changed since any earlier call, in any
@@ -64,7 +64,14 @@ def load_inline(
 
 def _with_absolute_paths(spec: Spec) -> Spec:
     """A process in another folder then finds the same build."""
-    fields = ("cuda_sources", "include_dirs", "library_dirs", "extra_objects", "depends")
+    fields = (
+        "cuda_sources",
+        "dual_sources",
+        "include_dirs",
+        "library_dirs",
+        "extra_objects",
+        "depends",
+    )
     paths: Any = {field: tuple(map(os.path.abspath, getattr(spec, field))) for field in fields}
     sources = (dataclasses.replace(s, path=os.path.abspath(s.path)) for s in spec.sources)
     return dataclasses.replace(spec, sources=tuple(sources), **paths)

@@ -251,8 +251,13 @@ class Target:
         return self.tensorflow.has_libcxx and not self.spec.stable_abi
 
     @property
+    def may_use_op_header(self) -> bool:
+        """A Makefile's sources are not known."""
+        return self.includes_op_header or (self.is_for_script and not self.spec.compat)
+
+    @property
     def sources(self) -> tuple[Source, ...]:
-        return tuple(s for s in self.spec.sources if self.cuda or s.language != "cuda")
+        return self.spec.sources if self.cuda else self.spec.host_sources
 
 
 def dotted(version: tuple[int, ...]) -> str:
@@ -277,6 +282,7 @@ class LibraryPlan:
     target: Target
     objects: tuple[Step, ...]  # the steps that come before the link
     link: Step
+    for_editors: tuple[Step, ...] = ()  # how the host compiler would take the dual sources
 
     @property
     def steps(self) -> tuple[Step, ...]:

@@ -213,7 +213,7 @@ def _complete_functions(
     """Update the package's `names`, and fill `gradients`. `called` has TensorFlow's op names."""
     from ._shipped._portable import complete_ops
 
-    renamed = {called[op]: dict(details) for op, details in ops.items()}
+    renamed = {called[op]: {**details, "name": op} for op, details in ops.items()}
     for details in (details for details in renamed.values() if details["gradient"]):
         details["gradient"] = {**details["gradient"], "op": called[details["gradient"]["op"]]}
     complete_ops(package, path, renamed, names, gradients.__setitem__)

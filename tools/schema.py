@@ -38,6 +38,7 @@ _BY_TYPE: dict[object, dict[str, Any]] = {
 _BY_KEY: dict[str, dict[str, Any]] = {
     "sources": _SOURCES,
     "cuda-sources": _SOURCES,
+    "dual-sources": _SOURCES,
     "extra-compile-args": {"anyOf": [_STRINGS, _table({"cxx": _STRINGS, "nvcc": _STRINGS})]},
     "setup-py": {"type": "boolean"},
     "dependencies": _STRINGS,
@@ -55,9 +56,12 @@ def render() -> str:
         for key, field in EXTENSION_KEYS.items()
     }
     is_named = [{"required": ["name"]}, {"required": ["output"]}]
+    has_sources = [{"required": ["sources"]}, {"required": ["dual-sources"]}]
     types = {
         **_BY_KEY,
-        "extensions": _array(_table(extension, required=["sources"], anyOf=is_named)),
+        "extensions": _array(
+            _table(extension, allOf=[{"anyOf": is_named}, {"anyOf": has_sources}])
+        ),
     }
     schema = {
         "$schema": "http://json-schema.org/draft-07/schema#",

@@ -28,13 +28,14 @@ def _gradient_names(name: str) -> list[str]:
 
 
 def _is_floating(argument: Any) -> bool:
-    return not argument["saved"] and not _FLOATING.isdisjoint(argument["dtypes"])
+    is_value = not (argument["saved"] or argument["variable"])
+    return is_value and not _FLOATING.isdisjoint(argument["dtypes"])
 
 
 def _fits(ours: Any, theirs: Any) -> bool:
     """The two ops may name their type attrs and their sizes differently."""
     return (
-        ours["is_list"] == theirs["is_list"]
+        (ours["is_list"] and not ours["optional"]) == (theirs["is_list"] and not theirs["optional"])
         and not set(ours["dtypes"]).isdisjoint(theirs["dtypes"])
         and len({_rank(ours["shape"]), _rank(theirs["shape"])} - {None}) <= 1
     )
@@ -72,6 +73,18 @@ class _Pair:
                 self._refuse(
                     f'its "{ours["spec"]}" does not fit "{theirs["spec"]}"',
                     "Give both the same dtype and rank.",
+                )
+        for ours in self._backward["inputs"]:
+            theirs = self._tensors[matched[ours["name"]]]
+            if ours["variable"] or theirs["variable"]:
+                self._refuse(
+                    f"that takes {ours['name']}, which is a variable, and so may have changed",
+                    "Keep the value that the gradient needs with .Saved.",
+                )
+            if ours["optional"] != theirs["optional"]:
+                self._refuse(
+                    f"only one of the two has {ours['name']} as an OptionalInput",
+                    "Declare it alike in both.",
                 )
         saved = [name for name in values if self._tensors[name]["saved"]]
         if saved and self._backward["gradient"]:

@@ -84,8 +84,9 @@ def _names_that_python_lacks(op: Any) -> list[str]:
 
 def _docstring(op: Any) -> str:
     """As in REGISTER_OP's Doc, a line that starts with an argument's name describes it."""
+    flags = [x["length_attr"] for x in op["inputs"] if x["optional"]]
     sections = {
-        "Args": [*op["inputs"], *op["attrs"]],
+        "Args": [*op["inputs"], *(attr for attr in op["attrs"] if attr["name"] not in flags)],
         "Returns": [output for output in op["outputs"] if not output["saved"]],
     }
     names = "|".join(x["name"] for key in ("inputs", "attrs", "outputs") for x in op[key])
@@ -93,6 +94,13 @@ def _docstring(op: Any) -> str:
     described = dict(zip(rest[::2], rest[1::2], strict=True))
     paragraphs = [text.strip() or f"The op {op['name']}."]
     for title, parts in sections.items():
-        lines = (f"{part['spec']}. {described.get(part['name'], '')}".split() for part in parts)
+        lines = (
+            f"{part['spec']}{_kind(part)}. {described.get(part['name'], '')}".split()
+            for part in parts
+        )
         paragraphs += ["\n  ".join([f"{title}:", *map(" ".join, lines)])] if parts else []
     return "\n\n".join(paragraphs)
+
+
+def _kind(part: Any) -> str:
+    return ", optional" if part.get("optional") else ", a variable" if part.get("variable") else ""

@@ -38,15 +38,21 @@ def _flags(source: Source, target: Target, settings: Settings, folder: Path) -> 
         *("-fPIC", "-pthread"),
         *(OLD_CODE_WARNINGS if target.spec.compat else ["-Wall"]),
         "-fopenmp-simd",  # `#pragma omp simd` then works, with no OpenMP runtime
+        *vector_flags(target),
         *target_flags(target, settings),
         *(no_unique_symbols(target) if is_cxx else []),
         *(["-fvisibility=hidden"] if target.spec.pybind11 else []),
-        *macro_flags(target),
+        *macro_flags(target, settings),
         *include_flags(target),
         *(f"-isystem{path}" for path in toolkit_dirs),
         *prefix_map_flags(target, settings, folder),
         *given_flags(source, target, settings),
     )
+
+
+def vector_flags(target: Target) -> list[str]:
+    """These let g++ vectorize `sqrt` and `?:`, and change no result. Old code may read errno."""
+    return ["-fno-math-errno", "-fno-trapping-math"] if target.may_use_op_header else []
 
 
 def no_unique_symbols(target: Target) -> list[str]:

@@ -40,7 +40,7 @@ def _flags(source: Source, target: Target, settings: Settings, folder: Path) -> 
         *(["/Od", "/Z7"] if settings.debug else ["/O2"]),
         *("/utf-8", "/W3", "/external:W0"),
         *_MACROS,
-        *macro_flags(target),
+        *macro_flags(target, settings),
         *(f"/I{path}" for path in target.spec.include_dirs),
         *(word for path in system for word in ("/external:I", str(path))),
         *(f"/d1trimfile:{path}\\" for path in machine_folders(target, settings, folder)),

@@ -20,7 +20,7 @@ from .._util.files import digest
 from .._util.process import is_shell_safe
 from .._util.step import GIGABYTE, Step
 from .common import object_path, source_step
-from .gnu import OLD_CODE_WARNINGS, as_operand, no_unique_symbols
+from .gnu import OLD_CODE_WARNINGS, as_operand, no_unique_symbols, vector_flags
 from .preprocessor import include_flags, macro_flags, prefix_map_flags
 
 # These are nvcc's numbers for unused variables, deprecations and discarded results.
@@ -39,7 +39,7 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         wrapper = folder / "sources" / f"{digest(path)}.cu"
         files[wrapper] = f"#include <{path}>\n" if '"' in str(path) else f'#include "{path}"\n'
         operand = str(wrapper)
-    macros = macro_flags(target)
+    macros = macro_flags(target, settings)
     if target.host.family == "clang" or "clang" in target.cuda.host_compiler.name:
         header = _safe_path(target.relocated(HEADERS), "nvcc_with_clang.h", folder, links)
         forced = ["-include", str(header)]
@@ -57,10 +57,12 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *(["-rdc=true"] if target.spec.rdc else []),
         *filter(is_shell_safe, macros),
         *for_host(flag for flag in macros if not is_shell_safe(flag)),
-        *for_host(["-fopenmp-simd"]),
+        *(["--extended-lambda"] if target.may_use_op_header else []),
+        *for_host(["-fopenmp-simd", *vector_flags(target)]),
         *for_host([*include_flags(target), *prefix_map_flags(target, settings, folder)]),
         *for_host(raise_standard(target.tensorflow.standard, settings.cppflags)),
         *forced,
+        *(_host_flags(target, settings) if source.is_dual else []),
         *([_OLD_CODE_DIAGNOSTICS, *for_host(OLD_CODE_WARNINGS)] if target.spec.compat else []),
         *raise_standard(
             target.tensorflow.standard,
@@ -77,6 +79,15 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         files=files,
         links=links,
     )
+
+
+def _host_flags(target: Target, settings: Settings) -> list[str]:
+    """A dual source has to mean the same to both compilers. nvcc's own output causes warnings."""
+    given = [*settings.cxxflags, *target.spec.extra_compile_args]
+    standards = [word for word in given if re.match(r"--?std=\w+\+\+", word)]
+    rest = (word for word in given if not re.match(r"--?std=|-W(?![pa],)|-pedantic", word))
+    raised = raise_standard(target.tensorflow.standard, standards[-1:])
+    return [*(word.replace("gnu++", "c++") for word in raised), *for_host(rest)]
 
 
 def device_link_step(objects: Sequence[Path], target: Target, folder: Path) -> Step:

@@ -37,7 +37,10 @@ def plan_library(target: Target, settings: Settings, folder: Path) -> LibraryPla
     plan: LibraryPlan = _LINKERS[target.tensorflow.system].plan_link(
         [*device, *host], target, settings, folder
     )
-    return plan
+    dual = [source for source in target.spec.host_sources if source not in target.sources]
+    return dataclasses.replace(
+        plan, for_editors=tuple(dialect.compile_steps(dual, target, settings, folder))
+    )
 
 
 def runtime_step(target: Target, settings: Settings, folder: Path) -> CompileStep:

@@ -9,7 +9,7 @@ from .._config.settings import Settings
 from .._model import PUBLIC_HEADERS, Target
 
 
-def macro_flags(target: Target) -> list[str]:
+def macro_flags(target: Target, settings: Settings) -> list[str]:
     """Return one -D or -U for each macro. The user's definitions override the defaults."""
     version = target.tensorflow.version
     major, minor, patch, suffix = re.findall(r"(\d+)\.(\d+)\.(\d+)(.*)", version)[0]
@@ -24,6 +24,7 @@ def macro_flags(target: Target) -> list[str]:
         "TF_VERSION_SUFFIX": f'"{suffix}"',
         **({"GOOGLE_CUDA": "1"} if target.cuda else {}),
         **({"TFOP_SEPARATE_RUNTIME": None} if target.includes_op_header else {}),
+        **({"TFOP_CHECK_BOUNDS": None} if settings.debug or settings.sanitize else {}),
         **dict(target.overlay.macros),
         **dict(target.spec.define_macros),
     }

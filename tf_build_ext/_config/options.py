@@ -28,9 +28,10 @@ def parse_spec(name: object, sources: object, options: Mapping[str, object]) -> 
         )
     try:
         fields = _fields(options)
-        for_nvcc = fields.get("cuda_sources", ())
-        fields["cuda_sources"] = tuple(dict.fromkeys(path for path, _ in for_nvcc))
-        return Spec(name, _sources(sources, for_nvcc), **fields)
+        for_nvcc, dual = (fields.get(key, ()) for key in ("cuda_sources", "dual_sources"))
+        for key, entries in (("cuda_sources", for_nvcc), ("dual_sources", dual)):
+            fields[key] = tuple(dict.fromkeys(path for path, _ in entries))
+        return Spec(name, _sources(sources, for_nvcc, dual), **fields)
     except BuildError as error:
         raise BuildError(f"{name}: {error.cause}", error.remedy) from None
 
@@ -77,9 +78,18 @@ def _split_compile_args(options: Mapping[str, object]) -> Mapping[str, object]:
     }
 
 
-def _sources(value: object, for_nvcc: Sequence[_Entry]) -> tuple[Source, ...]:
+def _sources(
+    value: object, for_nvcc: Sequence[_Entry], dual: Sequence[_Entry]
+) -> tuple[Source, ...]:
     sources = []
+    for path, _ in dual:
+        if language_of(path) not in ("c++", "cuda"):
+            raise BuildError(f"dual_sources has {path!r}.", "List only C++ and CUDA files there.")
+    # A glob in `sources` may match a dual source too, whose ops would then be defined twice.
+    taken = {os.path.normpath(path) for path, _ in dual}
     for path, args in _entries("sources", value):
+        if os.path.normpath(path) in taken:
+            continue
         language = language_of(path)
         if language is None:
             raise BuildError(
@@ -89,9 +99,10 @@ def _sources(value: object, for_nvcc: Sequence[_Entry]) -> tuple[Source, ...]:
                 else f"A source ends in {', '.join(SUFFIXES)}. Objects go in extra_objects.",
             )
         sources.append(Source(path, language, args))
-    if not (sources or for_nvcc):
+    if not (sources or for_nvcc or dual):
         raise BuildError("sources is empty.", "List at least one C++ or CUDA file.")
     sources += (Source(path, "cuda", args) for path, args in for_nvcc)
+    sources += (Source(path, "cuda", args, is_dual=True) for path, args in dual)
     return tuple(dict.fromkeys(sources))
 
 
@@ -209,6 +220,7 @@ PARSERS: dict[str, Callable[[str, object], object]] = {
     "define_macros": _macros,
     "cuda": _cuda_mode,
     "cuda_sources": _entries,
+    "dual_sources": _entries,
     "cuda_archs": _architectures,
     "output": _output,
 }

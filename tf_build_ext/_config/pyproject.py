@@ -109,6 +109,8 @@ def _arguments(extension: Mapping[str, Any]) -> dict[str, Any]:
     _check_keys(extension, "an extension", EXTENSION_KEYS, before)
     options = {key.replace("-", "_"): value for key, value in extension.items()}
     name, sources = options.pop("name", None), options.pop("sources", None)
+    if sources is None and "dual_sources" in options:
+        sources = []
     if name is None and isinstance(output := options.get("output"), str) and output.strip("./\\"):
         parts = PurePosixPath(output.replace("\\", "/")).with_suffix("").parts
         name = ".".join(module_name(part.replace(".", "_")) for part in parts)

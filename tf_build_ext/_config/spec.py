@@ -1,7 +1,7 @@
 """A validated description of one extension."""
 
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import PurePath
 from typing import Annotated, Literal, NamedTuple, get_args
 
@@ -38,6 +38,7 @@ class Source:
     path: str  # as declared: absolute, or relative to the project
     language: Language
     args: tuple[str, ...] = ()  # for its compiler, after the extension's
+    is_dual: bool = False  # It is C++ to a build without CUDA.
 
     @property
     def name(self) -> str:
@@ -67,8 +68,9 @@ class Spec:
     optional: Annotated[bool, "A failed build is only a warning."] = False
     extra_nvcc_args: Annotated[Words, "Further arguments for nvcc."] = ()
     cuda: Annotated[CudaMode, "auto (use CUDA if it is there), required or off."] = "auto"
-    # They are in `sources` too.
+    # These two are in `sources` too.
     cuda_sources: Annotated[Words, "Further sources, for nvcc whatever their suffix."] = ()
+    dual_sources: Annotated[Words, "Sources for nvcc, or without CUDA for the host compiler."] = ()
     cuda_libraries: Annotated[Words, "Toolkit libraries for a CUDA build, such as cufft."] = ()
     cuda_archs: Annotated[ArchitectureChoice | None, "Such as 8.0, sm_80, 9.0+PTX, native."] = None
     rdc: Annotated[bool, "Compile relocatable device code, and link it."] = False
@@ -85,6 +87,12 @@ class Spec:
     def depth(self) -> int:
         """How many folders below site-packages the library is installed."""
         return self.output.count("/") if self.output else self.name.count(".")
+
+    @property
+    def host_sources(self) -> tuple[Source, ...]:
+        """What a build without CUDA compiles."""
+        kept = (source for source in self.sources if source.language != "cuda" or source.is_dual)
+        return tuple(replace(s, language="c++") if s.is_dual else s for s in kept)
 
     @property
     def has_cuda_sources(self) -> bool:

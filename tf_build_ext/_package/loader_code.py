@@ -5,7 +5,15 @@ from .._util.files import MARKER
 
 _ALWAYS = ("_loader", "_absl", "_manifest", "_remedies", "_wrappers", "_defaults", "_pyinstaller")
 _FOR_CUDA = ("_cuda", "_cuda_libraries", "_gpus", "_nvidia_packages")
-_FOR_OP_HEADER = ("_portable", "_arguments", "_description", "_gradients", "_vectorized", "_xla")
+_FOR_OP_HEADER = (
+    "_portable",
+    "_arguments",
+    "_description",
+    "_gradients",
+    "_signatures",
+    "_vectorized",
+    "_xla",
+)
 _IN_PLACE = ("_rebuild", "_changes", "_file_state")
 
 _LOADER_IMPORT = b"from ._loader import"

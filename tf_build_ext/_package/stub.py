@@ -1,7 +1,7 @@
 """The stub file of a generated package."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .._shared._wrappers import parameter_name, public_name
@@ -56,9 +56,20 @@ def render_stub(ops: Mapping[str, Any], portable: Mapping[str, Any], pybind11: b
 
 
 def _parameters(op: Any) -> Iterator[str]:
-    yield from (f"{parameter_name(argument['name'])}: {_ANY}" for argument in op["inputs"])
-    attrs = (attr for attr in op["attrs"] if not attr["is_inferred"])
-    for attr in sorted(attrs, key=lambda attr: "default" in attr):
+    def inputs(optional: bool) -> Iterator[str]:
+        chosen = (x for x in op["inputs"] if bool(x.get("optional")) == optional)
+        return (f"{parameter_name(x['name'])}: {_ANY}{' = None' * optional}" for x in chosen)
+
+    attrs = [attr for attr in op["attrs"] if not attr["is_inferred"]]
+    yield from inputs(optional=False)
+    yield from _attrs(attr for attr in attrs if "default" not in attr)
+    yield from inputs(optional=True)
+    yield from _attrs(attr for attr in attrs if "default" in attr)
+    yield "name: _builtins.str | None = None"
+
+
+def _attrs(attrs: Iterable[Any]) -> Iterator[str]:
+    for attr in attrs:
         kind = attr["kind"]
         annotation = _ATTRIBUTES.get(kind.removeprefix("list(").removesuffix(")"), _ANY)
         if kind.startswith("list("):
@@ -69,7 +80,6 @@ def _parameters(op: Any) -> Iterator[str]:
             shown = repr(attr["default"]) if is_literal else "..."
             annotation += f" | None = {'...' if shown in ('inf', '-inf', 'nan') else shown}"
         yield f"{parameter_name(attr['name'])}: {annotation}"
-    yield "name: _builtins.str | None = None"
 
 
 def _result(outputs: Sequence[Any]) -> str:

@@ -50,8 +50,8 @@ def _added_entries(path: Path) -> list[object] | None:
 def _planned(plan: LibraryPlan) -> Iterator[_Command]:
     """CUDA sources are left out, because these tools cannot read nvcc's flags."""
     host = plan.target.host
-    declared = {source for source in plan.target.sources if source.language != "cuda"}
-    for step in plan.objects:
+    declared = set(plan.target.spec.host_sources)
+    for step in (*plan.objects, *plan.for_editors):
         if isinstance(step, CompileStep) and step.source in declared:
             compiler = host.cxx if step.source.language == "c++" else host.cc
             language = [] if host.msvc else ["-x", step.source.language]

@@ -34,6 +34,7 @@ class TFExtension(setuptools.Extension):
     extra_nvcc_args: list[str]
     cuda: CudaMode
     cuda_sources: list[str]
+    dual_sources: list[str]
     cuda_libraries: list[str]
     cuda_archs: list[str] | None
     rdc: bool
@@ -45,7 +46,7 @@ class TFExtension(setuptools.Extension):
     def __init__(
         self,
         name: str,
-        sources: Iterable[str | os.PathLike[str] | Mapping[str, Any]],
+        sources: Iterable[str | os.PathLike[str] | Mapping[str, Any]] = (),
         **options: Any,
     ) -> None:
         options = {k: list(v) if isinstance(v, Iterator) else v for k, v in options.items()}
@@ -54,7 +55,9 @@ class TFExtension(setuptools.Extension):
             spec = parse_spec(name, sources, options)
         except BuildError as error:
             raise InvalidDeclaration(error.cause, error.remedy) from None
-        by_suffix = (s.path for s in spec.sources if s.language == language_of(s.path))
+        by_suffix = (
+            s.path for s in spec.sources if s.language == language_of(s.path) and not s.is_dual
+        )
         super().__init__(name, list(dict.fromkeys(by_suffix)))
         self._declared = spec.sources  # setuptools' list has only their paths
         watch_folders_of(source.path for source in spec.sources)
@@ -84,5 +87,6 @@ def spec_of(extension: TFExtension, name: str) -> Spec:
         return [*paths, *tables] if any(source.args for source in extension._declared) else paths
 
     options = {option: getattr(extension, option) for option in OPTIONS}
-    options["cuda_sources"] = with_args(extension.cuda_sources, lambda _: "cuda")
+    for option in ("cuda_sources", "dual_sources"):
+        options[option] = with_args(options[option], lambda _: "cuda")
     return parse_spec(name, with_args(extension.sources, language_of), options)

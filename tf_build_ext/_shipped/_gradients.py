@@ -41,8 +41,9 @@ def call_gradient_op(
         if name in found and (tensor.dtype.is_floating or tensor.dtype.is_complex)
         else None
         for name, value in inputs.items()
+        # An optional input may be an empty list.
         for tensor, gradient in zip(
-            tf.nest.flatten(value), tf.nest.flatten(found.get(name, value)), strict=True
+            tf.nest.flatten(value), tf.nest.flatten(found.get(name, value)), strict=False
         )
     ]
 

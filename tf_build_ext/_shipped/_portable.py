@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import ctypes
 import functools
 import warnings
@@ -15,6 +16,7 @@ from .._shared._description import read_description, read_json
 from .._shared._wrappers import names_of, parameter_name, wraps
 from . import _xla
 from ._gradients import call_gradient_op, refuse_second_order, register_gradient
+from ._signatures import with_own_signature
 from ._vectorized import register_converter
 
 
@@ -32,43 +34,50 @@ def complete_ops(
     has_xla = not description["runtimes"]["tensorflow"]["xla_obstacle"]
     without_xla = {op for op, details in ops.items() if details["xla_obstacle"] or not has_xla}
     names.setdefault("xla_ops", frozenset(ops.keys() - without_xla))
-    graph = tf.Graph()
+    graph, generated = tf.Graph(), {}
     for op, details in ops.items():
+        described = description["ops"][details.get("name", op)]
+        variables = [f"{x['name']}_updated" for x in described["inputs"] if x["variable"]]
         wanted: dict[Callable[[Any], None], object] = {
             functools.partial(_set_static_shapes, library): details["shapes_need_attrs"],
-            _xla.keep_out_of_xla: op in without_xla,
+            _xla.keep_out_of_xla: op in without_xla or variables,
             _xla.refuse_strings: details["xla_obstacle"],
         }
         steps = [step for step, is_wanted in wanted.items() if is_wanted]
+        outputs = [output.name for output in graph.op_def_for_type(op).output_arg]
         raw, snake_case = names_of(op, names)
         for name in (raw, snake_case):
             names[name].__doc__ = details["doc"]
             if steps:
                 names[name] = completing_nodes(names[name], steps)
-        if details["saved"]:
-            outputs = [output.name for output in graph.op_def_for_type(op).output_arg]
-            names |= _hide_saved(package, snake_case, names[snake_case], outputs, details["saved"])
+            generated[op, name == raw] = names[name]
+            if hidden := variables + details["saved"] * (name == snake_case):
+                names |= _hide_outputs(package, name, names[name], outputs, hidden)
+            if variables or any(x["optional"] for x in described["inputs"]):
+                names[name] = with_own_signature(names[name], described, is_raw=name == raw)
     for op, details in ops.items():
         if details["batched_inputs"]:
             register_converter(op, details["batched_inputs"])
         if plan := details["gradient"]:
-            arguments = graph.op_def_for_type(op), plan, names[names_of(plan["op"], names)[0]]
+            arguments = graph.op_def_for_type(op), plan, generated[plan["op"], True]
             add_gradient(op, functools.partial(call_gradient_op, *arguments))
             if plan["takes_saved"]:
                 add_gradient(plan["op"], refuse_second_order)
 
 
-def _hide_saved(
-    package: str, name: str, function: Any, outputs: Sequence[str], saved: Sequence[str]
+def _hide_outputs(
+    package: str, name: str, function: Any, outputs: Sequence[str], hidden: Sequence[str]
 ) -> dict[str, Any]:
-    """Return the function without its saved values, and the type of its result, for pickle."""
-    kept = [index for index, output in enumerate(outputs) if output not in saved]
+    """Return the function without some outputs, and the type of its result, for pickle."""
+    kept = [index for index, output in enumerate(outputs) if output not in hidden]
     fields = [parameter_name(outputs[index]) for index in kept]
     result_type = collections.namedtuple(f"_{name}_result", fields, module=package)  # type: ignore[misc]
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
+        if not kept:  # TensorFlow's functions for ops with no output do the same.
+            return None if tf.executing_eagerly() else tf.nest.flatten(result)[0].op
         return result_type._make(result[i] for i in kept) if len(kept) > 1 else result[kept[0]]
 
     return {name: call, result_type.__name__: result_type}
@@ -112,18 +121,27 @@ def _set_static_shapes(library: Any, op: Any) -> None:
     answer = infer_shapes(library, *shape_query(op))
     if "error" in answer:  # TensorFlow's own shape inference raises this type too.
         raise ValueError(f"{op.type}: {answer['error']}")
-    for output, shape in zip(op.outputs, answer["shapes"], strict=True):
+    for output, shape in zip(op.outputs, answer["shapes"], strict=False):
         output.set_shape(shape)
 
 
 def shape_query(op: Any) -> tuple[bytes, tuple[int, ...]]:
     """Return all that a node's static shapes depend on: its attrs, and its inputs' shapes."""
     numbers = []
-    for shape in (tensor.shape for tensor in op.inputs):
+    for shape in map(_shape_of, op.inputs):
         numbers += [-1] if shape.rank is None else [shape.rank, *shape.as_list()]
     node = tf.compat.v1.NodeDef(op=op.type, attr=op.node_def.attr)
     sizes = tuple(-1 if n is None else n for n in numbers)
     return node.SerializeToString(deterministic=True), sizes
+
+
+def _shape_of(tensor: Any) -> Any:
+    if tensor.dtype != tf.resource:
+        return tensor.shape
+    with contextlib.suppress(AttributeError, IndexError):  # The function is not promised.
+        data = tf.__internal__.ops.get_resource_handle_data(tensor)
+        return tf.TensorShape(data.shape_and_type[0].shape)
+    return tf.TensorShape(None)
 
 
 def infer_shapes(library: Any, node: bytes, sizes: Sequence[int]) -> Any:

@@ -20,6 +20,21 @@ class OpBuilder {
   TFOP_COLD OpBuilder& Output(std::string_view spec) { return Add(kOutput, spec, {}); }
   TFOP_COLD OpBuilder& Attr(std::string_view spec) { return Add(kAttr, spec, {}); }
 
+  // The kernel takes it as a std::optional<In<T>>.
+  TFOP_COLD OpBuilder& OptionalInput(std::string_view spec) {
+    Attr(detail::Concat({"N_", spec.substr(0, spec.find(':')), ": int >= 0 = 0"}));
+    Input(spec);
+    lines_->optional = true;
+    return *this;
+  }
+
+  // An input that the kernel updates in place, as an InOut<T>.
+  TFOP_COLD OpBuilder& Variable(std::string_view spec) {
+    Input(spec);
+    lines_->variable = true;
+    return *this;
+  }
+
   // The function takes a Shape for each input, and then either all of a kernel's attrs or none.
   template <class ShapeFunction>
   OpBuilder& Output(std::string_view spec, ShapeFunction function) {
@@ -77,6 +92,8 @@ class OpBuilder {
         argument.spec = line->spec;
         argument.shape_function = line->shape_function;
         argument.saved = line->saved;
+        argument.optional = line->optional;
+        argument.variable = line->variable;
       }
     }
     detail::RegisterOp(*op_);
@@ -90,13 +107,13 @@ class OpBuilder {
     std::string_view spec;
     detail::Function<detail::ShapeContext> shape_function;
     const Line* previous;
-    bool saved;
+    bool saved = false, optional = false, variable = false;
   };
 
   TFOP_COLD OpBuilder& Add(Kind kind, std::string_view spec,
                            detail::Function<detail::ShapeContext> shape) {
     lines_ = new (op_->arena.Allocate(sizeof(Line)))
-        Line{kind, counts_[kind]++, op_->arena.Copy(spec), shape, lines_, false};
+        Line{kind, counts_[kind]++, op_->arena.Copy(spec), shape, lines_};
     return *this;
   }
 
@@ -184,17 +201,18 @@ constexpr bool kIsTypes = false;
 template <class... T>
 constexpr bool kIsTypes<Types<T...>> = true;
 
-template <class... Listed, class Pick>
-KernelBuilder KernelsFor(const char* op, const char* source, Pick pick) {
+// `devices` is one list, if the template's first parameter is the device.
+template <class... Listed, class Pick, class... Devices>
+KernelBuilder KernelsFor(const char* op, const char* source, Pick pick, Devices... devices) {
   KernelBuilder builder;
   if constexpr ((kIsTypes<Listed> && ...)) {
-    AddKernels(builder, op, source, pick, Types<>(), Listed()...);
+    AddKernels(builder, op, source, pick, Types<>(), devices..., Listed()...);
   } else if constexpr ((kIsTypes<Listed> || ...)) {
     static_assert(
         kNever<Pick>,
         "Give TFOP_KERNELS plain types, or a tfop::Types<...> for each template parameter.");
   } else {
-    AddKernels(builder, op, source, pick, Types<>(), Types<Listed...>());
+    AddKernels(builder, op, source, pick, Types<>(), devices..., Types<Listed...>());
   }
   return builder;
 }

@@ -6,6 +6,8 @@
 #include <type_traits>
 
 #include "core/convert.h"
+#include "core/for_each.h"
+#include "core/loops.h"
 #include "core/state_key.h"
 
 // tf-build-ext defines GOOGLE_CUDA for each source of a CUDA build.
@@ -129,30 +131,21 @@ class Cpu : public Device {
       const auto run = [](void* function, int64_t begin, int64_t end) {
         (*static_cast<const Body*>(function))(begin, end);
       };
-      Divide(count, cost_per_item, {run, &body});
+      detail::RunLoop(call_, count, cost_per_item, {run, &body});
     }
+  }
+
+  // Calls body(i) for each i from 0 to count, in any order, on threads and with vector
+  // instructions.
+  template <class Body>
+  void ForEach(int64_t count, Body body) {
+    static_assert(std::is_invocable_v<const Body&, int64_t>,
+                  "The body of a ForEach must take an int64_t. It cannot be a mutable lambda.");
+    detail::RunLoopOfUnknownCost(call_, count, {detail::BestRangeFunction<Body>(), &body});
   }
 
   // The most threads that run a ParallelFor at once.
   int threads() const { return call_.Threads().threads; }
-
- private:
-  // The body is called through its pointer, so that the compiler makes only one copy of it.
-  TFOP_NOINLINE void Divide(int64_t count, double cost_per_item, detail::LoopBody body) {
-    // Less work than this is not worth waking a thread for.
-    constexpr double kMinCostOfRange = 20000;
-    if (count <= 0) return;
-    if (call_.forces_loops) return call_.ForceLoop(count, body);
-    const double affordable = static_cast<double>(count) * cost_per_item / kMinCostOfRange;
-    if (count > 1 && affordable >= 2) {
-      const detail::ThreadPool pool = call_.Threads();
-      // With several ranges for each thread, one that starts late still gets a share.
-      const double ranges = affordable < 8.0 * pool.threads ? affordable : 8.0 * pool.threads;
-      const int64_t step = (count - 1) / static_cast<int64_t>(ranges) + 1;
-      if (pool.threads > 1) return detail::Loop::Run(pool, count, step, body);
-    }
-    body.run(body.function, 0, count);
-  }
 };
 
 class Gpu : public Device {
@@ -162,6 +155,21 @@ class Gpu : public Device {
   // The runtime's stream, a cudaStream_t. Queue all work on it. Wait for it only to read a result
   // on the host before the kernel returns.
   CUstream_st* stream() const { return call_.Stream(); }
+
+  // Queues body(i) for each i from 0 to count. The body is a lambda that captures by value.
+  template <class Body>
+  void ForEach([[maybe_unused]] int64_t count, [[maybe_unused]] Body body) {
+#if defined(__CUDACC__)
+    constexpr int64_t kThreads = 128, kMostBlocks = 1 << 16;
+    if (count <= 0) return;
+    const int64_t blocks = (count - 1) / kThreads + 1;
+    detail::ForEachKernel<<<unsigned(blocks < kMostBlocks ? blocks : kMostBlocks), kThreads, 0,
+                            stream()>>>(count, body);
+#else
+    static_assert(detail::kNever<Body>,
+                  "Only nvcc can compile Gpu::ForEach. List this source in dual-sources.");
+#endif
+  }
 
 #if TFOP_HAS_CUDA
   // Fails the op if a call of CUDA's runtime has. Launches are checked when the kernel returns.
@@ -174,3 +182,23 @@ class Gpu : public Device {
 };
 
 TFOP_END_NAMESPACE
+
+// On the host, nvcc hides a __host__ __device__ lambda behind a pointer, which would cost a call
+// for each element. In a function whose first parameter is the Cpu, this keeps the lambda itself.
+#if defined(__CUDACC_EXTENDED_LAMBDA__) && defined(__NVCC__) && __CUDACC_VER_MAJOR__ <= 13
+template <class Pointer, Pointer, unsigned>
+struct __nv_dl_tag;
+template <bool, bool, class, class...>
+struct __nv_hdl_create_wrapper_t;
+
+template <bool kIsMutable, bool kHasPointer, class Result, class... Parameters,
+          Result (*kFunction)(tfop::Cpu&, Parameters...), unsigned kIndex, class... Captures>
+struct __nv_hdl_create_wrapper_t<
+    kIsMutable, kHasPointer, __nv_dl_tag<Result (*)(tfop::Cpu&, Parameters...), kFunction, kIndex>,
+    Captures...> {
+  template <class Lambda, class... Values>
+  static Lambda __nv_hdl_create_wrapper(Lambda lambda, const Values&...) {
+    return lambda;
+  }
+};
+#endif

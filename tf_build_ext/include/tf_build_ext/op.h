@@ -6,12 +6,12 @@
 //       .Attr("T: {float, double}")
 //       .Attr("by: float");
 //
-//   template <class T>
-//   void ScaleCpu(tfop::Cpu&, tfop::In<T> x, tfop::Out<T> y, float by) {
-//     for (int64_t i = 0; i < x.size(); ++i) y[i] = x[i] * by;
+//   template <class Device, class T>
+//   void Scale(Device& device, tfop::In<T> x, tfop::Out<T> y, float by) {
+//     device.ForEach(x.size(), [=] TFOP_HOST_DEVICE(int64_t i) { y[i] = x[i] * by; });
 //   }
 //
-//   TFOP_KERNELS(Scale, ScaleCpu, float, double);
+//   TFOP_DEVICE_KERNELS(Scale, Scale, float, double);
 //
 // Include only this header. docs/reference/op-header.md describes what it offers.
 #pragma once
@@ -20,7 +20,9 @@
 #include "device.h"
 #include "dtype.h"
 #include "error.h"
+#include "functions.h"
 #include "half.h"
+#include "random.h"
 #include "shape.h"
 #include "tensor.h"
 #include "vectorize.h"
@@ -52,3 +54,15 @@
 #define TFOP_KERNELS(op, function, ...)                  \
   TFOP_REGISTER ::tfop::detail::KernelsFor<__VA_ARGS__>( \
       #op, #function, [](auto... tags) { return &function<typename decltype(tags)::Type...>; })
+
+#if defined(__CUDACC__)
+#define TFOP_DEVICES ::tfop::Types<::tfop::Cpu, ::tfop::Gpu>
+#else
+#define TFOP_DEVICES ::tfop::Types<::tfop::Cpu>
+#endif
+
+// The same for a template whose first parameter is the device: Cpu, and under nvcc Gpu too.
+#define TFOP_DEVICE_KERNELS(op, function, ...)                                                  \
+  TFOP_REGISTER ::tfop::detail::KernelsFor<__VA_ARGS__>(                                        \
+      #op, #function, [](auto... tags) { return &function<typename decltype(tags)::Type...>; }, \
+      TFOP_DEVICES())

@@ -11,6 +11,8 @@
 // attribute, and MinGW does not align the stack for wider vectors.
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(_WIN32) && !defined(__CUDA_ARCH__)
 #define TFOP_DISPATCHES_ISA 1
+#define TFOP_AVX2 __attribute__((target("avx2,fma")))
+#define TFOP_AVX512 __attribute__((target("avx2,fma,avx512f,avx512vl,avx512bw,avx512dq")))
 #else
 #define TFOP_DISPATCHES_ISA 0
 #endif
@@ -51,14 +53,14 @@ inline Isa ChosenIsa() {
 // `flatten` inlines the function and all that it calls, which then compile for the target too.
 // It is copied so that its captures are in registers: g++ would read them again for each element.
 template <class Function, class... Arguments>
-__attribute__((target("avx2,fma"), flatten)) auto WithAvx2(const Function function,
-                                                           Arguments&&... arguments) {
+TFOP_AVX2 __attribute__((flatten)) auto WithAvx2(const Function function,
+                                                 Arguments&&... arguments) {
   return function(static_cast<Arguments&&>(arguments)...);
 }
 
 template <class Function, class... Arguments>
-__attribute__((target("avx2,fma,avx512f,avx512vl,avx512bw,avx512dq"), flatten)) auto WithAvx512(
-    const Function function, Arguments&&... arguments) {
+TFOP_AVX512 __attribute__((flatten)) auto WithAvx512(const Function function,
+                                                     Arguments&&... arguments) {
   return function(static_cast<Arguments&&>(arguments)...);
 }
 

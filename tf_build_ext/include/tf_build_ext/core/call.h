@@ -69,6 +69,7 @@ class Call : public ShapeContext {
   // In a test, this runs each parallel loop.
   virtual void ForceLoop(int64_t /*count*/, LoopBody) {}
   bool forces_loops = false;
+  std::atomic<int> unknown_loops{0};  // how many short ones have come with no cost
 
  protected:
   ~Call() {
@@ -108,8 +109,10 @@ class Call : public ShapeContext {
     const CudaDriver& driver = CudaDriver::Get();
     if (bound_.uses_stream) Stream();  // The kernel may have kept it in its state.
     bool is_queued = false;
+    void** const places = arena.Uninitialized<void*>(tensors.size);
     for (TensorOrAttr& input : Inputs()) {
       if (!IsCopied(input)) continue;
+      places[&input - tensors.data] = input.data;
       void* const copy = NewOnHost(input);
       is_queued |= Copy(driver.copy_to_host, copy, input);
       input.data = copy;
@@ -118,11 +121,13 @@ class Call : public ShapeContext {
     RunKernel();
     // The kernel's queued work may be writing its outputs.
     bool is_written = !host_memory.stream || !bound_.kernel->on_gpu;
-    for (const TensorOrAttr& output : Outputs()) {
-      if (!IsCopied(output)) continue;
+    for (const TensorOrAttr& tensor : tensors) {
+      const bool is_variable = IsVariable(tensor);
+      if (!IsCopied(tensor) || !(is_variable || tensor.place.argument >= op.inputs)) continue;
       if (!is_written) driver.wait(Stream());
       is_written = true;
-      Copy(driver.copy_to_gpu, NewOutput(output, nullptr), output);
+      Copy(driver.copy_to_gpu,
+           is_variable ? places[&tensor - tensors.data] : NewOutput(tensor, nullptr), tensor);
     }
   }
 

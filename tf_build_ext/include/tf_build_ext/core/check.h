@@ -40,11 +40,14 @@ class ParameterCheck {
 
   TFOP_COLD bool Fits(int position) const {
     const Parameter& parameter = parameters_[position];
+    if (parameter.optional != (position < tensors_ && op_.arguments[position].optional))
+      return false;
     if (position >= tensors_)
       return FitsAttr(parameter, AttrAt(position).kind, AttrAt(position).list);
     const Argument& argument = op_.arguments[position];
     if (!is_kernel_) return FitsAttr(parameter, AttrKind::kShape, argument.list);
-    return parameter.role == (position < op_.inputs ? Parameter::kInput : Parameter::kOutput) &&
+    const auto input = argument.variable ? Parameter::kVariable : Parameter::kInput;
+    return parameter.role == (position < op_.inputs ? input : Parameter::kOutput) &&
            parameter.list == argument.list &&
            (parameter.dtype == argument.dtype || parameter.dtype == DType::kAny ||
             argument.type_attr != kNone);
@@ -60,6 +63,7 @@ class ParameterCheck {
     const bool list = is_attr ? AttrAt(position).list : argument->list;
     const char* type = is_attr                          ? kAttrTypes[int(AttrAt(position).kind)]
                        : !is_kernel_                    ? "tfop::Shape"
+                       : argument->variable             ? "tfop::InOut<"
                        : position < op_.inputs          ? "tfop::In<"
                        : argument->undetermined.empty() ? "tfop::Out<"
                                                         : "tfop::DynamicOut<";
@@ -67,8 +71,11 @@ class ParameterCheck {
                           : argument->type_attr == kNone
                               ? InfoOf(argument->dtype).cxx
                               : op_.attrs[argument->type_attr].name.data();
-    return Concat({list ? "std::vector<" : "", type, element, *element ? ">" : "",
-                   list ? "> " : " ", is_attr ? AttrAt(position).name : argument->name});
+    const char* holder = !list                            ? ""
+                         : argument && argument->optional ? "std::optional<"
+                                                          : "std::vector<";
+    return Concat({holder, type, element, *element ? ">" : "", list ? "> " : " ",
+                   is_attr ? AttrAt(position).name : argument->name});
   }
 
   [[noreturn]] TFOP_COLD void Reject(Pieces why) const {
@@ -95,16 +102,33 @@ TFOP_COLD inline void CheckShapeFunctions(const Op& op) {
 }
 
 TFOP_COLD inline void CheckBatched(const Op& op) {
+  if (op.variables)
+    Invalid({"it is Batched, but all items would update one variable. Leave out Batched."});
   bool has_items = false;
   for (int i = 0; i < op.arguments.size; ++i) {
     const Argument& argument = op.arguments[i];
-    has_items |= i < op.inputs && argument.pattern.ellipsis;
+    has_items |= i < op.inputs && argument.pattern.ellipsis && !argument.optional;
     if (i < op.inputs || argument.pattern.ellipsis) continue;
     Invalid({"it is Batched, but the shape of its output ", argument.name, " does not begin with ",
              "\"...\". Give it such a shape string, or leave out Batched if it mixes the items."});
   }
   if (has_items) return;
   Invalid({"it is Batched, but no input's shape begins with \"...\". Leave out Batched."});
+}
+
+TFOP_COLD inline void CheckOptionalInputs(const Op& op) {
+  for (int i = 0; i < op.inputs; ++i) {
+    const Argument& input = op.arguments[i];
+    bool has_type =
+        !input.optional || input.type_attr == kNone || op.attrs[input.type_attr].has_default;
+    for (int j = 0; j < i; ++j) {
+      has_type |= op.arguments[j].type_attr == input.type_attr && !op.arguments[j].variable;
+    }
+    if (has_type) continue;
+    Invalid({"without its optional input ", input.name, ", nothing gives ",
+             op.attrs[input.type_attr].name,
+             ". Declare an input of that type before it, or give the attr a default."});
+  }
 }
 
 TFOP_COLD inline void CheckSaved(const Op& op) {
@@ -134,6 +158,9 @@ TFOP_COLD inline void FindTypes(Op& op, Kernel& kernel) {
     if (kernel.on_gpu && dtype == DType::kString) {
       Invalid({argument.name, " holds strings, which only a CPU kernel can take."});
     }
+    if (argument.variable && (dtype == DType::kAny || dtype == DType::kString)) {
+      Invalid({"the variable ", argument.name, " needs a numeric type, as in tfop::InOut<float>."});
+    }
     if (argument.type_attr == kNone || dtype == DType::kAny) continue;
     const AttrDef& attr = op.attrs[argument.type_attr];
     DType& chosen = kernel.types[argument.type_attr];
@@ -153,7 +180,8 @@ TFOP_COLD inline void FindTypes(Op& op, Kernel& kernel) {
 
 TFOP_COLD inline int FindSingleTensor(const Op& op, std::string_view name, bool is_input) {
   for (int i = is_input ? 0 : op.inputs; i < (is_input ? op.inputs : op.arguments.size); ++i) {
-    if (Equal(op.arguments[i].name, name) && !op.arguments[i].list) return i;
+    if (Equal(op.arguments[i].name, name) && !op.arguments[i].list && !op.arguments[i].variable)
+      return i;
   }
   Invalid({"MayReuse names ", name, ", which is not a single ", is_input ? "input" : "output",
            ". Write MayReuse(\"input\", \"output\")."});

@@ -45,12 +45,19 @@
 #define TFOP_HOST_DEVICE
 #endif
 
+// Marks a function for one element. As a call, it would keep a loop from being vectorized.
+#if defined(__GNUC__) || defined(__clang__)
+#define TFOP_PER_ELEMENT TFOP_HOST_DEVICE inline __attribute__((always_inline))
+#else
+#define TFOP_PER_ELEMENT TFOP_HOST_DEVICE __forceinline
+#endif
+
 // Libraries built with different releases of these headers share a process. So `detail`, which has
 // all the state, is hidden in each library. The public types cannot be, because g++ would warn
-// about each user's struct that has one as a member. Raise v2 when their layout changes.
+// about each user's struct that has one as a member. Raise v3 when their layout changes.
 #define TFOP_BEGIN_NAMESPACE \
   namespace tfop {           \
-  inline namespace v2 TFOP_VISIBLE {
+  inline namespace v3 TFOP_VISIBLE {
 #define TFOP_END_NAMESPACE \
   }                        \
   }

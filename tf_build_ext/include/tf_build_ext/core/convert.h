@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -37,6 +38,8 @@ template <class T>
 struct Convert<In<T>> : ConvertTensor<In<T>, Parameter::kInput, T, false> {};
 template <class T>
 struct Convert<HostIn<T>> : ConvertTensor<HostIn<T>, Parameter::kInput, T, true> {};
+template <class T>
+struct Convert<InOut<T>> : ConvertTensor<InOut<T>, Parameter::kVariable, T, false> {};
 template <class T>
 struct Convert<Out<T>> : ConvertTensor<Out<T>, Parameter::kOutput, T, false> {};
 template <class T>
@@ -129,6 +132,19 @@ struct Convert<T, std::enable_if_t<kIsVector<T>>> {
     items.reserve(static_cast<size_t>(values.size));
     for (TensorOrAttr& value : values) items.push_back(Item::From(source, {&value, 1}));
     return items;
+  }
+};
+
+template <class T>
+struct Convert<std::optional<T>, std::enable_if_t<kIsParameter<T> && !kIsVector<T>>> {
+  using Item = Convert<T>;
+  static constexpr Parameter kParameter = {Item::kParameter.role,    Item::kParameter.dtype,
+                                           Item::kParameter.kind,    Item::kParameter.on_host,
+                                           Item::kParameter.dynamic, /*list=*/true,
+                                           /*optional=*/true};
+
+  static std::optional<T> From(const Source& source, Span<TensorOrAttr> values) {
+    return values.size ? std::optional<T>(Item::From(source, values)) : std::nullopt;
   }
 };
 

@@ -41,6 +41,7 @@ struct CudaDriver {
   using Copy = Function<void* /*to*/, const void* /*from*/, size_t, CUstream_st*>;
   Copy copy_to_host = {"cuMemcpyDtoHAsync_v2"};
   Copy copy_to_gpu = {"cuMemcpyHtoDAsync_v2"};
+  Copy copy_within_gpu = {"cuMemcpyDtoDAsync_v2"};
   Function<CUstream_st*> wait = {"cuStreamSynchronize"};
   Function<int*> get_device = {"cuCtxGetDevice"};
   Function<CUevent_st**, unsigned> new_event = {"cuEventCreate"};

@@ -37,10 +37,10 @@ struct TensorOrAttr {
 
 // What the type of a C++ parameter says about it.
 struct Parameter {
-  enum Role : char { kInput, kOutput, kAttr } role;
+  enum Role : char { kInput, kVariable, kOutput, kAttr } role;
   DType dtype = DType::kAny;          // of a tensor
   AttrKind kind = AttrKind::kTensor;  // of an attr
-  bool on_host = false, dynamic = false, list = false;
+  bool on_host = false, dynamic = false, list = false, optional = false;
 };
 
 // A user's function. `invoke` knows its real type, and converts the arguments.
@@ -88,7 +88,8 @@ struct Argument {
   std::string_view name;
   DType dtype = DType::kAny;  // unless type_attr gives it
   int type_attr = kNone, length_attr = kNone;
-  bool list = false, saved = false;
+  bool list = false, saved = false, variable = false;
+  bool optional = false;  // Then it is a list of at most one tensor.
   Pattern pattern;
   Function<ShapeContext> shape_function;
   std::string_view undetermined;  // the part of an output's shape that only a kernel can give
@@ -116,10 +117,11 @@ struct Op {
   std::string_view name, doc, gradient;
   bool stateful = false, batched = false;
   Span<AttrDef> attrs;
-  Span<int> value_attrs;     // those that are not types, and so are a kernel's parameters
+  Span<int> value_attrs;     // those that are a kernel's parameters
   Span<Argument> arguments;  // the inputs, and then the outputs
   int inputs = 0;
   Span<Symbol> symbols;
+  int variables = 0;  // how many of the inputs are
   bool has_lists = false;
   bool shapes_need_attrs = false;
   bool valid = false;

@@ -39,6 +39,8 @@ TFOP_COLD inline std::string DescribeArgument(const Op& op, const Argument& argu
   json.Set("shape", DescribePattern(op, argument.pattern));
   json.Set("has_shape_function", argument.shape_function.pointer != nullptr);
   json.Set("saved", argument.saved);
+  json.Set("optional", argument.optional);
+  json.Set("variable", argument.variable);
   return json.Object();
 }
 

@@ -12,8 +12,9 @@ TFOP_BEGIN_DETAIL
 // Returns "x", or "xs[2]" for a member of a list.
 TFOP_COLD inline std::string NameOf(const Op& op, const TensorOrAttr& tensor) {
   const Argument& argument = op.arguments[tensor.place.argument];
-  return argument.list ? Concat({argument.name, "[", tensor.place.member, "]"})
-                       : Concat({argument.name});
+  return argument.list && !argument.optional
+             ? Concat({argument.name, "[", tensor.place.member, "]"})
+             : Concat({argument.name});
 }
 
 class Matcher {

@@ -78,7 +78,7 @@ struct Node {
     for (int i = 0; i < op.arguments.size; ++i) {
       const Argument& argument = op.arguments[i];
       const int64_t length = LengthOf(argument);
-      if (length < 0 || length > INT32_MAX - starts[i]) {
+      if (length < 0 || length > (argument.optional ? 1 : INT32_MAX - starts[i])) {
         Invalid({argument.name, " cannot be a list of ", length, " tensors."});
       }
       starts[i + 1] = starts[i] + static_cast<int>(length);

@@ -28,9 +28,10 @@ struct LoopBody {
 // It is on the heap and counts its users, because a helper may start after the caller has left.
 class Loop {
  public:
-  TFOP_COLD static void Run(const ThreadPool& pool, int64_t count, int64_t step, LoopBody body) {
-    Loop* loop = new Loop(count, step, body);
-    const int64_t ranges = (count - 1) / step + 1;
+  TFOP_COLD static void Run(const ThreadPool& pool, int64_t begin, int64_t end, int64_t step,
+                            LoopBody body) {
+    Loop* loop = new Loop(begin, end, step, body);
+    const int64_t ranges = (end - begin - 1) / step + 1;
     for (int64_t helper = 1; helper < pool.threads && helper < ranges; ++helper) {
       loop->monitor_.Lock();
       ++loop->users_;
@@ -56,13 +57,13 @@ class Loop {
   }
 
  private:
-  TFOP_INLINE Loop(int64_t count, int64_t step, LoopBody body)
-      : count_(count), step_(step), body_(body) {}
+  TFOP_INLINE Loop(int64_t begin, int64_t end, int64_t step, LoopBody body)
+      : end_(end), step_(step), body_(body), next_(begin) {}
 
   // The lock is held, apart from while the body runs.
   TFOP_COLD void TakeRanges() {
-    while (next_ < count_) {
-      const int64_t begin = next_, end = next_ += count_ - next_ < step_ ? count_ - next_ : step_;
+    while (next_ < end_) {
+      const int64_t begin = next_, end = next_ += end_ - next_ < step_ ? end_ - next_ : step_;
       ++running_;
       monitor_.Unlock();
       try {
@@ -71,7 +72,7 @@ class Loop {
       } catch (...) {
         monitor_.Lock();
         if (!failure_) failure_ = std::current_exception();
-        next_ = count_;
+        next_ = end_;
       }
       --running_;
     }
@@ -83,10 +84,10 @@ class Loop {
     if (is_last) delete this;
   }
 
-  const int64_t count_, step_;
+  const int64_t end_, step_;
   const LoopBody body_;
   Monitor monitor_;
-  int64_t next_ = 0;
+  int64_t next_;
   int running_ = 0, users_ = 1;
   std::exception_ptr failure_;
 };

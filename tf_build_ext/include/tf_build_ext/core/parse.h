@@ -157,6 +157,11 @@ TFOP_COLD inline void ParseArgument(Argument& argument, Op& op) {
     if (argument.list && op.attrs[attr].list) scanner.Reject({"a list of dtypes needs no length."});
     argument.list |= op.attrs[attr].list;
   }
+  if (argument.optional || argument.variable) {
+    if (argument.list) scanner.Reject({"a variable or an optional input cannot be a list."});
+    if (argument.optional) argument.length_attr = FindAttr(op, Concat({"N_", argument.name}));
+    argument.list = argument.optional;
+  }
   if (argument.list) {
     AttrDef& length =
         op.attrs[argument.length_attr == kNone ? argument.type_attr : argument.length_attr];
@@ -180,9 +185,9 @@ TFOP_COLD inline void FindUndetermined(Op& op) {
     Argument& argument = op.arguments[i];
     const Pattern& pattern = argument.pattern;
     const bool given = i < op.inputs || argument.shape_function.pointer;
-    ellipsis_known |= given && pattern.ellipsis;
+    ellipsis_known |= given && pattern.ellipsis && !argument.optional;
     if (!given && pattern.text.empty()) argument.undetermined = "its shape";
-    if (pattern.ellipsis && !ellipsis_known) argument.undetermined = "...";
+    if (i >= op.inputs && pattern.ellipsis && !ellipsis_known) argument.undetermined = "...";
     for (const Term& term : pattern.terms) {
       if (term.symbol == kNone) {
         if (!given && term.size == kUnknown) argument.undetermined = "?";
@@ -207,23 +212,28 @@ TFOP_COLD inline void CheckNames(const Op& op) {
 
 // Fills in an op whose attrs and arguments have only their specs, as C strings.
 TFOP_COLD inline void ParseOp(Op& op) {
-  op.value_attrs = {op.arena.Uninitialized<int>(op.attrs.size), 0};
-  for (int i = 0; i < op.attrs.size; ++i) {
-    ParseAttr(op.attrs[i], op.arena);
-    if (op.attrs[i].kind != AttrKind::kType) op.value_attrs[op.value_attrs.size++] = i;
-  }
+  for (AttrDef& attr : op.attrs) ParseAttr(attr, op.arena);
   size_t characters = 0;
   for (const Argument& argument : op.arguments) characters += argument.spec.size();
   op.symbols.data = op.arena.Uninitialized<Symbol>(static_cast<int>(characters));
   for (Argument& argument : op.arguments) {
     ParseArgument(argument, op);
     op.has_lists |= argument.list;
-    op.shapes_need_attrs |= argument.list || argument.shape_function.parameters.size > op.inputs;
+    op.variables += argument.variable;
+    op.shapes_need_attrs |=
+        argument.list || argument.variable || argument.shape_function.parameters.size > op.inputs;
   }
   for (const Argument& input : Span<Argument>{op.arguments.data, op.inputs}) {
     for (const int attr : {input.type_attr, input.length_attr}) {
       if (attr != kNone) op.attrs[attr].is_inferred = true;
     }
+  }
+  op.value_attrs = {op.arena.Uninitialized<int>(op.attrs.size), 0};
+  for (int i = 0; i < op.attrs.size; ++i) {
+    bool is_parameter = op.attrs[i].kind != AttrKind::kType;
+    for (const Argument& input : op.arguments)
+      is_parameter &= !input.optional || input.length_attr != i;
+    if (is_parameter) op.value_attrs[op.value_attrs.size++] = i;
   }
   for (const AttrDef& attr : op.attrs) {
     if (attr.has_default) CheckConstraints(attr, attr.default_value);

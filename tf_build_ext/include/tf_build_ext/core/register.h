@@ -65,6 +65,7 @@ TFOP_RUNTIME void RegisterOp(Op& op) {
     ParseOp(op);
     CheckNames(op);
     CheckShapeFunctions(op);
+    CheckOptionalInputs(op);
     CheckSaved(op);
     if (op.batched) CheckBatched(op);
     op.valid = true;

@@ -21,6 +21,10 @@ class ShapeContext {
   Span<TensorOrAttr> Inputs() const { return {tensors.data, node.starts[op.inputs]}; }
   Span<TensorOrAttr> Outputs() const { return {Inputs().end(), tensors.size - Inputs().size}; }
 
+  bool IsVariable(const TensorOrAttr& tensor) const {
+    return op.arguments[tensor.place.argument].variable;
+  }
+
   // Returns what a function's parameter gets, if its first `arguments` parameters are tensors.
   Span<TensorOrAttr> ValuesFor(int position, int arguments) const {
     return position < arguments ? Tensors(position)
@@ -39,6 +43,7 @@ class ShapeContext {
         matcher_.BindAttr(i, node.attrs[op.symbols[i].attr][0].integer);
     }
     for (const TensorOrAttr& input : Inputs()) matcher_.Match(input);
+    if (op.has_lists) BindAbsentSizes();
     if (is_static) {
       for (TensorOrAttr& input : Inputs()) matcher_.Resolve(input);
     }
@@ -75,6 +80,19 @@ class ShapeContext {
     TensorOrAttr* copy = arena.Uninitialized<TensorOrAttr>(count);
     std::memcpy(copy, node.tensors.data, sizeof *copy * static_cast<size_t>(count));
     return {copy, count};
+  }
+
+  // A size that only absent inputs have is 0, so that the gradient of one can have a shape.
+  TFOP_COLD void BindAbsentSizes() {
+    for (int symbol = 0; symbol < op.symbols.size; ++symbol) {
+      bool is_absent = false, is_present = op.symbols[symbol].attr != kNone;
+      for (int i = 0; i < op.inputs; ++i) {
+        for (const Term& term : op.arguments[i].pattern.terms) {
+          if (term.symbol == symbol) (Tensors(i).size ? is_present : is_absent) = true;
+        }
+      }
+      if (is_absent && !is_present) matcher_.BindAttr(symbol, 0);
+    }
   }
 
   TFOP_COLD void RunShapeFunction() {

@@ -1,16 +1,20 @@
-// A mutex with a condition variable, and starting a thread. <mutex> and <thread> would add half to
-// the compile time, so they are used only where there are no POSIX threads.
+// A mutex with a condition variable, starting a thread, and a clock. <mutex> and <thread> would add
+// half to the compile time, so they are used only where there are no POSIX threads.
 #pragma once
+
+#include <cstdint>
 
 #include "config.h"
 
 #if defined(_WIN32)
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <system_error>
 #include <thread>
 #else
 #include <pthread.h>
+#include <time.h>
 #include <unistd.h>
 #endif
 
@@ -48,6 +52,10 @@ TFOP_COLD inline int ProcessorCount() {
   return static_cast<int>(std::thread::hardware_concurrency());
 }
 
+inline int64_t Nanoseconds() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 #else
 
 class Monitor {
@@ -69,6 +77,12 @@ TFOP_COLD inline bool StartThread(void* (*run)(void*), void* argument) {
 }
 
 TFOP_COLD inline int ProcessorCount() { return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)); }
+
+inline int64_t Nanoseconds() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return int64_t{now.tv_sec} * 1000000000 + now.tv_nsec;
+}
 
 #endif
 

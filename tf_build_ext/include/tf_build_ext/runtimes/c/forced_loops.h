@@ -16,7 +16,7 @@ class ForcedLoops {
     Ranges ranges = {*this, body, count, step, (count - 1) / step + 1, {}};
     // An inner loop finds both threads taken.
     if (wanted.order == kInPairs && ranges.count > 1 && !is_paired_.exchange(true)) {
-      Loop::Run(OwnThreads::Pool(2), 2, 1, {RunEveryOther, &ranges});
+      Loop::Run(OwnThreads::Pool(2), 0, 2, 1, {RunEveryOther, &ranges});
       is_paired_ = false;
     } else {
       for (int64_t i = 0; i < ranges.count; ++i) {

@@ -45,7 +45,7 @@ TFOP_COLD inline void RegisterKernel(const Op& op, const char* name, const Kerne
     ThrowIfFailed(status);
   }
   for (int i = 0; i < op.arguments.size; ++i) {
-    if (kernel.on_gpu && kernel.function.parameters[i].on_host) {
+    if (kernel.on_gpu && (kernel.function.parameters[i].on_host || op.arguments[i].variable)) {
       tf::api.KernelBuilder_HostMemory(builder, op.arguments[i].name.data());
     }
   }
@@ -58,12 +58,23 @@ TFOP_COLD inline void RegisterDefinition(const Op& op, const char* name) {
   for (const AttrDef& attr : op.attrs)
     tf::api.OpDefinitionBuilderAddAttr(builder, attr.spec.data());
   for (int i = 0; i < op.arguments.size; ++i) {
+    const Argument& argument = op.arguments[i];
+    std::string spec(argument.spec);
+    if (argument.variable) spec = Concat({argument.name, ": resource"});
+    if (argument.optional) spec.insert(spec.find(':') + 1, Concat({" N_", argument.name, " * "}));
     (i < op.inputs ? tf::api.OpDefinitionBuilderAddInput : tf::api.OpDefinitionBuilderAddOutput)(
-        builder, op.arguments[i].spec.data());
+        builder, spec.c_str());
+  }
+  for (const Argument& argument : op.arguments) {  // variables.h explains these.
+    const std::string_view type = argument.spec.substr(argument.spec.find(':'));
+    if (argument.variable)
+      tf::api.OpDefinitionBuilderAddOutput(builder,
+                                           Concat({argument.name, "_updated", type}).c_str());
   }
   // TensorFlow ignores the second argument. It would keep the result of any other op for constant
   // inputs, which an edit of a reloadable op has to change.
-  if (op.stateful || kIsReloadable) tf::api.OpDefinitionBuilderSetIsStateful(builder, true);
+  if (op.stateful || op.variables || kIsReloadable)
+    tf::api.OpDefinitionBuilderSetIsStateful(builder, true);
   tf::api.OpDefinitionBuilderSetShapeInferenceFunction(
       builder, reinterpret_cast<tf::ShapeFunction>(op.callback));
   const tf::Owned<tf::Status> status(tf::api.NewStatus(), tf::api.DeleteStatus);

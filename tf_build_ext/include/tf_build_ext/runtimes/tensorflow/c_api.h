@@ -81,6 +81,8 @@ using ShapeFunction = void (*)(ShapeInferenceContext*, Status*);
   X(DeleteTensor, void(Tensor*))                                                                   \
   X(NumDims, int(const Tensor*))                                                                   \
   X(Dim, int64_t(const Tensor*, int))                                                              \
+  X(TensorType, int(const Tensor*))                                                                \
+  X(TensorByteSize, size_t(const Tensor*))                                                         \
   X(TensorData, void*(const Tensor*))                                                              \
   X(NewOpDefinitionBuilder, OpDefinitionBuilder*(const char*))                                     \
   X(OpDefinitionBuilderAddAttr, void(OpDefinitionBuilder*, const char*))                           \

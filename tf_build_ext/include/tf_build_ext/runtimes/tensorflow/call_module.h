@@ -38,6 +38,16 @@ struct GraphApi {
 
 }  // namespace tf
 
+// Returns what the custom call returns: the outputs, and then the variables.
+TFOP_COLD inline Span<TensorOrAttr> ResultsOf(ShapeContext& call) {
+  Span<TensorOrAttr> results = {call.arena.Uninitialized<TensorOrAttr>(call.tensors.size), 0};
+  for (const TensorOrAttr& output : call.Outputs()) results[results.size++] = output;
+  for (const TensorOrAttr& input : call.Inputs()) {
+    if (call.IsVariable(input)) results[results.size++] = input;
+  }
+  return results;
+}
+
 class CallModule {
  public:
   // Returns whether this TensorFlow has all the functions.
@@ -50,8 +60,8 @@ class CallModule {
   }
 
   // The context's tensors all have their shapes.
-  TFOP_COLD void Run(tf::OpKernelContext* context, const ShapeContext& call,
-                     std::string_view module, bool on_gpu, tf::Status* status) const {
+  TFOP_COLD void Run(tf::OpKernelContext* context, ShapeContext& call, std::string_view module,
+                     bool on_gpu, tf::Status* status) const {
     const char* device = on_gpu ? "XLA_GPU_JIT" : "XLA_CPU_JIT";
     const std::string graph_def = GraphDef(call, module, on_gpu ? "CUDA" : "CPU", device);
     const tf::Buffer buffer = {graph_def.data(), graph_def.size(), nullptr};
@@ -67,7 +77,27 @@ class CallModule {
         functions.def_of(api_.GraphOperationByName(graph, "call")), kGraphDefVersion, status);
     ThrowIfFailed(status);
     functions.compute(kernel.object, context);
-    if (call.Outputs().size > 1) AddBarriers(context, call, status);
+    if (call.Outputs().size + call.op.variables > 1) AddBarriers(context, call, status);
+  }
+
+  // Returns null if the result is empty, or its expression is not as expected.
+  TFOP_COLD unpromised::XlaExpression* ResultOf(tf::OpKernelContext* context, int index,
+                                                const TensorOrAttr& result,
+                                                tf::Status* status) const {
+    // For an empty tensor the C API makes a new one, which has no expression.
+    if (CountElements(result) == 0) return nullptr;
+    // The output is missing if the call has failed. Only allocating it tells that with no crash.
+    const tf::Owned<tf::Tensor> missing(
+        tf::api.AllocateOutput(context, index, static_cast<int>(result.dtype), nullptr, 0, 0,
+                               status),
+        tf::api.DeleteTensor);
+    if (missing) Fail(Code::kInternal, {"XLA has not compiled the op's custom call."});
+    const tf::Owned<tf::Tensor> output(api_.GetMutableOutput(context, index, status),
+                                       tf::api.DeleteTensor);
+    ThrowIfFailed(status);
+    // While XLA compiles, a tensor's data is its expression.
+    auto* made = static_cast<unpromised::XlaExpression*>(tf::api.TensorData(output));
+    return made && made->kind == made->kIsXlaOp && made->dtype == result.dtype ? made : nullptr;
   }
 
   unpromised::ForXla functions = {};
@@ -81,21 +111,8 @@ class CallModule {
   TFOP_COLD void AddBarriers(tf::OpKernelContext* context, const ShapeContext& call,
                              tf::Status* status) const {
     for (int i = 0; functions.barrier && i < call.Outputs().size; ++i) {
-      // For an empty tensor the C API makes a new one, which has no expression.
-      if (CountElements(call.Outputs()[i]) == 0) continue;
-      // The output is missing if the call has failed. Only allocating it tells that with no crash.
-      const int dtype = static_cast<int>(call.Outputs()[i].dtype);
-      const tf::Owned<tf::Tensor> missing(
-          tf::api.AllocateOutput(context, i, dtype, nullptr, 0, 0, status), tf::api.DeleteTensor);
-      if (missing) return;
-      const tf::Owned<tf::Tensor> output(api_.GetMutableOutput(context, i, status),
-                                         tf::api.DeleteTensor);
-      ThrowIfFailed(status);
-      // While XLA compiles, a tensor's data is its expression.
-      auto* made = static_cast<unpromised::XlaExpression*>(tf::api.TensorData(output));
-      if (made && made->kind == made->kIsXlaOp && made->dtype == call.Outputs()[i].dtype) {
+      if (auto* made = ResultOf(context, i, call.Outputs()[i], status))
         made->op = functions.barrier(made->op);
-      }
     }
   }
 
@@ -104,23 +121,21 @@ class CallModule {
                           AttrField("dtype", IntegerField(6, static_cast<int>(dtype)))});
   }
 
-  TFOP_COLD static std::string GraphDef(const ShapeContext& call, std::string_view module,
+  TFOP_COLD static std::string GraphDef(ShapeContext& call, std::string_view module,
                                         const char* platform, const char* device) {
     std::string graph = Placeholder(device, DType::kFloat32), inputs, types[2], shapes;
-    for (const TensorOrAttr& tensor : call.tensors) {
-      const bool is_input = tensor.place.argument < call.op.inputs;
-      types[is_input] += IntegerField(6, static_cast<int>(tensor.dtype));
-      if (is_input) {
-        const std::string name = Concat({"input", &tensor - call.tensors.data});
-        graph += Placeholder(name, tensor.dtype);
-        inputs += BytesField(3, {name});
-      } else {
-        std::string dims;
-        for (int axis = 0; axis < tensor.rank; ++axis) {
-          dims += BytesField(2, {IntegerField(1, tensor.dims[axis])});
-        }
-        shapes += BytesField(7, {dims});
-      }
+    for (const TensorOrAttr& input : call.Inputs()) {
+      const std::string name = Concat({"input", &input - call.tensors.data});
+      types[true] += IntegerField(6, static_cast<int>(input.dtype));
+      graph += Placeholder(name, input.dtype);
+      inputs += BytesField(3, {name});
+    }
+    for (const TensorOrAttr& result : ResultsOf(call)) {
+      types[false] += IntegerField(6, static_cast<int>(result.dtype));
+      std::string dims;
+      for (int axis = 0; axis < result.rank; ++axis)
+        dims += BytesField(2, {IntegerField(1, result.dims[axis])});
+      shapes += BytesField(7, {dims});
     }
     return graph +=
            BytesField(1, {BytesField(1, {"call"}), BytesField(2, {"XlaCallModule"}), inputs,

@@ -9,6 +9,7 @@
 #include "node_def.h"
 #include "tf_build_ext/core/call.h"
 #include "tf_build_ext/core/registry.h"
+#include "variables.h"
 
 TFOP_BEGIN_DETAIL
 
@@ -19,20 +20,14 @@ inline void ReadInput(tf::OpKernelContext* context, ShapeContext& call, TensorOr
   tf::Tensor* handle = nullptr;
   tf::api.GetInput(context, static_cast<int>(&input - call.tensors.data), &handle, status);
   if (!handle) ThrowIfFailed(status);
-  const tf::Owned<tf::Tensor> tensor(handle, tf::api.DeleteTensor);
-  input.data = tf::api.TensorData(tensor);
-  input.rank = tf::api.NumDims(tensor);
-  int64_t* dims = call.arena.Uninitialized<int64_t>(input.rank);
-  input.dims = dims;
-  input.size = 1;
-  for (int axis = 0; axis < input.rank; ++axis)
-    input.size *= dims[axis] = tf::api.Dim(tensor, axis);
+  ReadDataAndShape(tf::Owned<tf::Tensor>(handle, tf::api.DeleteTensor), input, call.arena);
 }
 
 class OpKernelCall final : public Call {
  public:
   OpKernelCall(BoundKernel& bound, tf::OpKernelContext* context, tf::Status* status)
       : Call(bound, bound.kernel->on_gpu ? kAsGpuKernelWants : kOnCpu),
+        on_gpu_(bound.kernel->on_gpu),
         context_(context),
         status_(status) {}
 
@@ -42,6 +37,7 @@ class OpKernelCall final : public Call {
   }
 
   void Execute() {
+    if (op.variables) return ExecuteWithVariables();
     for (TensorOrAttr& input : Inputs()) {
       const int index = static_cast<int>(&input - tensors.data);
       if (!ReadSmallInput(context_, index, input, arena)) {
@@ -58,6 +54,20 @@ class OpKernelCall final : public Call {
     tf::Tensor* tensor;
     Temporary* next;
   };
+
+  TFOP_COLD void ExecuteWithVariables() {
+    int further = Outputs().size;
+    for (TensorOrAttr& input : Inputs()) {
+      const int64_t empty = 0;
+      IsVariable(input)
+          ? tf::api.DeleteTensor(Checked(tf::api.AllocateOutput(
+                context_, further++, static_cast<int>(input.dtype), &empty, 1, 0, status_)))
+          : ReadInput(context_, *this, input, status_);
+    }
+    LockedVariables variables(context_, *this, on_gpu_, status_);
+    variables.Acquire();
+    Run();
+  }
 
   TFOP_COLD CUstream_st* FindStream() override { return StreamOf(context_); }
 
@@ -89,6 +99,7 @@ class OpKernelCall final : public Call {
     return tensor;
   }
 
+  const bool on_gpu_;
   tf::OpKernelContext* const context_;
   tf::Status* const status_;
   Temporary* temporaries_ = nullptr;

@@ -53,7 +53,9 @@ TFOP_COLD inline void SetStaticShapes(const char* name, void* first, void* secon
   try {
     const Node node(op);
     ShapeContext call(node);
-    for (int i = 0; i < op.inputs; ++i) ReadStaticShape(context, call, i, status);
+    for (int i = 0; i < op.inputs; ++i) {
+      if (!op.arguments[i].variable) ReadStaticShape(context, call, i, status);
+    }
     InferStaticShapes(call);
     for (int i = 0; i < call.Outputs().size; ++i) {
       const TensorOrAttr& output = call.Outputs()[i];

@@ -7,7 +7,7 @@
 #include <cstdio>
 
 #include "c_api.h"
-#include "tf_build_ext/dtype.h"
+#include "tf_build_ext/core/definition.h"
 
 struct CUstream_st;
 
@@ -54,6 +54,16 @@ struct OwnedOpKernel {
   void* object;
 };
 
+// absl::Status is returned in memory too.
+struct ReturnedStatus {
+  TFOP_INLINE ~ReturnedStatus() {}
+  TFOP_COLD void ThrowIfFailed(tf::Status* unfailed) const {
+    std::memcpy(unfailed, &bits, sizeof bits);
+    detail::ThrowIfFailed(unfailed);
+  }
+  uintptr_t bits;
+};
+
 // These names also tell whether TensorFlow's C++ library is ours.
 #if defined(_LIBCPP_VERSION)
 inline constexpr const char* kEndOfSchedule = "8ScheduleENSt3__18functionIFvvEEE";
@@ -76,6 +86,7 @@ struct ForKernels {
     Find(stream_vtable, "_ZTVN10tensorflow20EigenGpuStreamDeviceE");
     Find(input, "_ZNK10tensorflow15OpKernelContext5inputEi");
     Find(data, "_ZNK10tensorflow6Tensor4dataEv");
+    Find(dim_size, "_ZNK10tensorflow15TensorShapeBaseINS_11TensorShapeEE8dim_sizeEi");
 #endif
   }
 
@@ -85,9 +96,110 @@ struct ForKernels {
   void* const* stream_vtable;
   const void* (*input)(const void* context, int index);
   void* (*data)(const void* tensor);
+  int64_t (*dim_size)(const void* tensor_or_shape, int axis);
 };
 
 inline ForKernels for_kernels;
+
+// Only 2.20 and 2.21 lack the C API's functions for variables, so these names and offsets are
+// theirs.
+struct ForVariables {
+  struct Locks {
+    TFOP_COLD ~Locks() { Get().unlock(this); }
+    char **variables, **variables_end;  // each a tensorflow::Var
+    void* rest[3];
+  };
+  struct VectorOfInts {
+    const int *begin, *end, *capacity;
+  };
+  using Prepare = ReturnedStatus(tf::OpKernelContext*, void* tensor, bool copies_on_read);
+  static constexpr int kCopiesOnReadOffset = 25, kTensorOffset = 40;
+
+  TFOP_COLD static const ForVariables& Get() {
+    static const ForVariables functions;
+    return functions;
+  }
+
+  TFOP_COLD ForVariables() {
+    Find(unlock, "_ZN10tensorflow23VariableInputLockHolderD2Ev");
+    Find(lock,
+         "_ZN10tensorflow36MaybeLockVariableInputMutexesInOrderIN5Eigen16ThreadPoolDeviceEfEENS_"
+         "23VariableInputLockHolderEPNS_15OpKernelContextEbbRKSt6vectorIiSaIiEE");
+  }
+
+  // Returns the function that gives a variable a buffer of its own, or null.
+  TFOP_COLD static Prepare* FindPrepare(DType dtype, bool on_gpu) {
+    // These are indexed by DType.
+    const char* const kTypes[kDTypeCount] = {"",
+                                             "f",
+                                             "d",
+                                             "i",
+                                             "h",
+                                             "s",
+                                             "a",
+                                             "",
+                                             "St7complexIfE",
+                                             "l",
+                                             "b",
+                                             "",
+                                             "",
+                                             "",
+                                             "NS1_8bfloat16E",
+                                             "",
+                                             "",
+                                             "t",
+                                             "St7complexIdE",
+                                             "NS1_4halfE",
+                                             "",
+                                             "",
+                                             "j",
+                                             "m",
+                                             "",
+                                             ""};
+    Prepare* found = nullptr;
+    for (const char* absl : {"20250127", "20250814"}) {
+      const std::string name =
+          Concat({"_ZN10tensorflow23PrepareToUpdateVariableIN5Eigen",
+                  on_gpu ? "9GpuDeviceE" : "16ThreadPoolDeviceE", kTypes[int(dtype)],
+                  "EEN4absl12lts_", absl, "6StatusEPNS_15OpKernelContextEPNS_6TensorEb"});
+      if (Find(found, name.c_str())) break;
+    }
+    return found;
+  }
+
+  Locks (*lock)(tf::OpKernelContext*, bool is_exclusive, bool is_sparse,
+                const VectorOfInts& inputs);
+  void (*unlock)(Locks*);
+};
+
+struct ForXlaVariables {
+  // The start of XlaOpKernelContext, which is all that these methods of it use.
+  struct Context {
+    tf::OpKernelContext* context;
+  };
+
+  TFOP_COLD bool Load() {
+    return for_kernels.input && for_kernels.data && for_kernels.dim_size &&
+           Find(read,
+                "_ZN10tensorflow18XlaOpKernelContext17ReadVariableInputEiNS_8DataTypeEPNS_"
+                "11TensorShapeEPN3xla5XlaOpE") &&
+           Find(assign,
+                "_ZN10tensorflow18XlaOpKernelContext14AssignVariableEiNS_8DataTypeEN3xla5XlaOpE") &&
+           Find(free_sizes, "_ZN10tensorflow14TensorShapeRep19DestructorOutOfLineEv");
+  }
+
+  ReturnedStatus (*read)(Context*, int input, DType, CompactShape*, XlaOp*);
+  ReturnedStatus (*assign)(Context*, int input, DType, XlaOp);
+  void (*free_sizes)(CompactShape*);  // if its representation is 2
+};
+
+// Reads the shape of a tensorflow::Tensor or TensorShape, in any representation.
+TFOP_COLD inline void ReadShape(const CompactShape& shape, TensorOrAttr& tensor, Arena& arena) {
+  int64_t* dims = arena.Uninitialized<int64_t>(tensor.rank = shape.rank);
+  for (int axis = 0; axis < tensor.rank; ++axis) dims[axis] = for_kernels.dim_size(&shape, axis);
+  tensor.dims = dims;
+  tensor.size = shape.size;
+}
 
 // A TF_Operation is a Node, and a TF_Status is an absl::Status.
 struct ForXla {

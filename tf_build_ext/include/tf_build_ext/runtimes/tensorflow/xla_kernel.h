@@ -11,6 +11,7 @@
 #include "routes.h"
 #include "tf_build_ext/core/json.h"
 #include "tf_build_ext/runtimes/xla/adapter.h"
+#include "xla_variables.h"
 
 TFOP_BEGIN_DETAIL
 
@@ -40,11 +41,11 @@ class Xla {
   const char* obstacle = nullptr;  // why no op can run under this process's XLA
   CallModule call_module;
 
- private:
   static constexpr const char* kUnknownTensorFlow =
       "this TensorFlow lacks a function that the op needs for that. Rebuild the op with a later "
       "tf-build-ext";
 
+ private:
   TFOP_COLD Xla() {
 #if defined(_WIN32)
     obstacle = "TensorFlow for Windows does not export XLA's interface for custom calls. Use WSL";
@@ -105,8 +106,8 @@ struct TensorLists {
 };
 
 // `name` is the one by which TensorFlow knows the op.
-TFOP_COLD inline std::string CustomCallModule(const ShapeContext& call, std::string_view name) {
-  const TensorLists in(call.Inputs(), "%in"), out(call.Outputs(), "%out");
+TFOP_COLD inline std::string CustomCallModule(ShapeContext& call, std::string_view name) {
+  const TensorLists in(call.Inputs(), "%in"), out(ResultsOf(call), "%out");
   Json attrs;
   for (int i = 0; i < call.op.attrs.size; ++i) {
     attrs.Set(call.op.attrs[i].name, Json::Attr(call.op.attrs[i], call.node.attrs[i]));
@@ -115,14 +116,23 @@ TFOP_COLD inline std::string CustomCallModule(const ShapeContext& call, std::str
   for (const unsigned char byte : attrs.Object()) {
     escaped += Concat({'\\', "0123456789ABCDEF"[byte >> 4], "0123456789ABCDEF"[byte & 15]});
   }
-  const bool returns = call.Outputs().size > 0;
+  const bool returns = !out.names.empty(), is_tuple = call.Outputs().size + call.op.variables > 1;
+  std::string aliases;
+  for (int i = 0, result = call.Outputs().size; i < call.Inputs().size; ++i) {
+    if (!call.IsVariable(call.tensors[i])) continue;
+    aliases += Concat({aliases.empty() ? "" : ", ",
+                       "#stablehlo.output_operand_alias<output_tuple_indices = [",
+                       is_tuple ? Concat({result++}) : "", "], operand_index = ", i,
+                       ", operand_tuple_indices = []>"});
+  }
   // clang-format off
   return Concat({
       "func.func @main(", in.parameters, ") -> (", out.types, ") {\n",
       out.names, returns ? " = " : "", "\"stablehlo.custom_call\"(", in.names, ") {"
       "call_target_name = \"", Xla::TargetOf(name), "\", "
       "api_version = 4 : i32, backend_config = {op = \"", name, "\", attrs = \"", escaped, "\"}, "
-      "operand_layouts = [", in.layouts, "], result_layouts = [", out.layouts, "]"
+      "operand_layouts = [", in.layouts, "], result_layouts = [", out.layouts, "], "
+      "output_operand_aliases = [", aliases, "]"
       "} : (", in.types, ") -> (", out.types, ")\n",
       "return ", out.names, returns ? " : " : "", out.types, "\n}"});
   // clang-format on
@@ -141,11 +151,16 @@ struct XlaKernel {
         RefuseXla(op, Concat({NameOf(op, tensor), " holds strings"}), /*is_fixable=*/false);
       }
     }
-    for (TensorOrAttr& input : call.Inputs()) ReadInput(context, call, input, status);
+    XlaVariables variables(context, call, status);
+    if (!variables.ReplaceByValues()) RefuseXla(op, Xla::kUnknownTensorFlow, /*is_fixable=*/true);
+    for (TensorOrAttr& input : call.Inputs()) {
+      if (!call.IsVariable(input)) ReadInput(context, call, input, status);
+    }
     call.InferShapes(/*is_static=*/false);
     for (const TensorOrAttr& output : call.Outputs()) CountElements(output);
     const std::string module = CustomCallModule(call, OpNameIn(node_def));
     Xla::Get().call_module.Run(context, call, module, on_gpu, status);
+    variables.Assign(Xla::Get().call_module);
   }
 
   std::string node_def;

@@ -1,5 +1,5 @@
 // Running a kernel as a custom call of XLA's. The call has two attributes: `attrs`, which is JSON,
-// and `op`.
+// and `op`. After the outputs, it has a result for each variable.
 #pragma once
 
 #include <cstdint>
@@ -48,15 +48,20 @@ class XlaCall final : public Call {
   }
 
   TFOP_COLD void Execute() {
-    if (frame_.inputs.size != Inputs().size || frame_.outputs.size != Outputs().size) {
+    if (frame_.inputs.size != Inputs().size ||
+        frame_.outputs.size != Outputs().size + op.variables) {
       Invalid({"The custom call has the wrong number of tensors."});
     }
+    int result = Outputs().size;
     for (TensorOrAttr& input : Inputs()) {
       const ffi::Buffer& buffer = BufferOf(input);
       input.rank = static_cast<int>(buffer.rank);
       input.dims = buffer.dims;
       input.size = CountElements(input);
       input.data = buffer.data;
+      if (IsVariable(input) && frame_.outputs.items[result++]->data != input.data && input.size) {
+        Invalid({"The variable ", NameOf(op, input), " needs a result that is aliased with it."});
+      }
     }
     Run();
   }
