@@ -15,7 +15,7 @@ import numpy as np
 import tensorflow as tf
 
 from .calls import keep_freed_memory, plain
-from .sources import OPS, portable_source
+from .sources import OPS, listing
 from .timing import median_seconds, print_table
 
 PYPROJECT = """\
@@ -29,7 +29,7 @@ Case = Callable[[], object]
 
 def build(folder: Path) -> Any:
     (folder / "pyproject.toml").write_text(PYPROJECT)
-    (folder / "rms_norm.cc").write_text(portable_source())
+    (folder / "rms_norm.cc").write_text(listing("docs/reference/op-header.md", "rms_norm.cc"))
     for source in (OPS / "kernels.cc", OPS.parents[1] / "examples/selective_scan/csrc/scan.cc"):
         (folder / source.name).write_bytes(source.read_bytes())
     command = [sys.executable, "-m", "tf_build_ext", "build", "--cuda-arch=8.0"]

@@ -101,6 +101,11 @@ def schema(arguments: list[str]) -> None:
     run(program(_development()), ROOT / "tools/schema.py", *arguments)
 
 
+def coefficients(arguments: list[str]) -> None:
+    """Fit the polynomials of the op header's functions, and print them."""
+    run(program(ensure("mpmath", "mpmath")), ROOT / "tools/coefficients.py", *arguments)
+
+
 def nightly(arguments: list[str]) -> None:
     """Test against the latest tf-nightly. It needs micromamba."""
     shutil.rmtree(ENVS / "tf-nightly", ignore_errors=True)
@@ -151,14 +156,14 @@ def asan(arguments: list[str]) -> None:
 
 
 def bench(arguments: list[str]) -> None:
-    """Measure build_speed, portable_builds, calls, bilinear_fft or sparse_conv."""
+    """Measure build_speed, portable_builds, calls, kernels, bilinear_fft or sparse_conv."""
     parser = argparse.ArgumentParser(prog="dev.py bench")
-    names = ["build_speed", "portable_builds", "calls", "bilinear_fft", "sparse_conv"]
+    names = ["build_speed", "portable_builds", "calls", "kernels", "bilinear_fft", "sparse_conv"]
     parser.add_argument("name", choices=names)
     parser.add_argument("parts", nargs="*", help="of a benchmark of builds, such as one_file")
     chosen = parser.parse_args(arguments)
     name = chosen.name
-    if name == "calls":
+    if name in ("calls", "kernels"):
         python = program(_development())
     elif name == "portable_builds":
         peer = ("apache-tvm-ffi==0.1.*", "ninja")
@@ -210,6 +215,7 @@ COMMANDS: list[Callable[[list[str]], None]] = [
     compat,
     c_api,
     schema,
+    coefficients,
     nightly,
     platforms,
     wheels,

@@ -56,16 +56,16 @@ def test_a_new_users_first_project(tmp_path, wheelhouse, checkout):
     log = venv.install(wheelhouse, "-e", ".", cwd=project.root, env=ONE_GPU)
     assert "loads, with Swish (CPU, GPU), SwishGrad (CPU, GPU)" in log
     assert compiler_warnings(log) == []
-    assert "9 passed" in run(venv.prefix / "bin/pytest", cwd=project.root)
+    assert "2 passed" in run(venv.prefix / "bin/pytest", cwd=project.root)
     run("git", "init", cwd=project.root)
-    assert len(run("git", "status", "--short", "-uall", cwd=project.root).splitlines()) == 9
+    assert len(run("git", "status", "--short", "-uall", cwd=project.root).splitlines()) == 7
 
     # pip has deleted the environment from which the plugin ran.
     for entry in json.loads((project.root / "compile_commands.json").read_text()):
         run(*entry["arguments"], "-fsyntax-only", cwd=entry["directory"])
 
     source = project.root / "csrc/swish.cc"
-    source.write_text(source.read_text().replace("Swish(x[i], beta)", "Swish(x[i], beta) + 3"))
+    source.write_text(source.read_text().replace("y[i] = x[i]", "y[i] = 3 + x[i]"))
     assert "csrc/swish.cc has changed" in venv.run("import my_op; assert my_op.swish(0.0) == 3")
     assert project.library("my_op/_ops")["cuda"]["architectures"] == ["sm_80"]
     assert wheel_platforms(project, "linux") == ["manylinux_x86_64"] * 5
@@ -75,7 +75,7 @@ def test_a_new_users_first_project(tmp_path, wheelhouse, checkout):
 @pytest.mark.parametrize(
     ("options", "ops", "tests"),
     [
-        pytest.param([], "Swish (CPU), SwishGrad (CPU)", 9, id="portable"),
+        pytest.param([], "Swish (CPU), SwishGrad (CPU)", 2, id="portable"),
         # A classic source is slow to compile, and this has all the lines of the one without CUDA.
         pytest.param(
             ["--classic", "--cuda"], "AddOne (CPU, GPU)", 1, id="classic", marks=pytest.mark.nvcc

@@ -18,13 +18,17 @@ _LISTING = re.compile(r"^```cpp\n(// (\w+\.c[cu])\n.*?)^```$", re.MULTILINE | re
 def test_the_listings_build_and_do_what_the_pages_say(project):
     text = "".join((ROOT / "docs" / page).read_text("utf-8") for page in PAGES)
     sources = [project.write(name, code).name for code, name in _LISTING.findall(text)]
-    project.declare(sources, stable_abi=True)
+    project.declare(sources, dual_sources=["dropout.cc"], stable_abi=True)
     gpus = with_gpus()
     log = project.build(env=gpus)
-    assert re.search(r"with EveryNth \(CPU\), Positives \(CPU, GPU\), RmsNorm \(CPU\)", log)
+    assert re.search(
+        r"DropGrad \(CPU, GPU\), EveryNth \(CPU\), Positives \(CPU, GPU\), RmsNorm \(CPU\)", log
+    )
     assert compiler_warnings(log) == []
 
     (message,) = re.findall(r"^gain has the shape .*", text, re.MULTILINE)
+    (layer,) = re.findall(r"^class Dropout.*?(?=^```)", text, re.MULTILINE | re.DOTALL)
+    project.write("layer.py", f"import keras\nfrom demo import _ops\n{layer}")
     code = """
         import numpy as np, tensorflow as tf
         from demo import _ops
@@ -48,6 +52,16 @@ def test_the_listings_build_and_do_what_the_pages_say(project):
                 slope = inner.gradient(_ops.squared(x), x)
             np.testing.assert_allclose(*slopes, rtol=1e-6)
             assert (slope, outer.gradient(slope, x)) == (6, 2)
+            average = tf.Variable([1.0])
+            _ops.decay(average, [3], rate=0.25)
+            assert average.numpy() == 1.5
+        from layer import Dropout
+        dropout, x = Dropout(0.75), tf.ones(4000)
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = dropout(x, training=True)
+        assert set(y.numpy()) == {0, 4} and abs(np.mean(y) - 1) < 0.2
+        assert np.all(tape.gradient(y, x) == y) and np.any(dropout(x, training=True) != y)
         try:
             _ops.rms_norm(tf.ones([2, 3]), tf.ones([4]))
         except tf.errors.InvalidArgumentError as error:

@@ -24,6 +24,14 @@ def test_installs_and_passes_its_tests(tmp_path, wheelhouse, name, selection):
     check_example(name, venv, wheelhouse, WITH_CUDA, devices, *selection, cpu_fallback=False)
 
 
+@pytest.mark.long
+@pytest.mark.pip
+def test_the_scan_installs_and_passes_its_tests(tmp_path, wheelhouse):
+    """`dev.py gpu` has nvcc compile it."""
+    venv = Venv(tmp_path / "venv")
+    check_example("selective_scan", venv, wheelhouse, {"TF_NEED_CUDA": 0}, {"CPU"}, "-mnot slow")
+
+
 def check_without_a_gpu(name):
     env = {"CUDA_HOME": CUDA13, "PYTHON": environments.program(environments.jax())}
     log = run(EXAMPLES / "cuda_check/run.sh", "--cpu", name, env=env)

@@ -35,7 +35,7 @@ def for_cpu(once):
 
 @pytest.mark.pip
 @pytest.mark.parametrize(
-    "version", ["2.21", *in_suite("matrix", *([f"2.{x}"] for x in (15, 16, 17, 18, 19, 20, 22)))]
+    "version", ["2.15", *in_suite("matrix", *([f"2.{x}"] for x in range(16, 23)))]
 )
 def test_without_cuda(tmp_path, for_cpu, version):
     assert {kernel["device"] for kernel in for_cpu.library("dual")["kernels"]} == {"CPU"}

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from emulated_gpu.build import HERE
+from environments import ROOT
 from support.examples import EXAMPLES, install_example, run_example_tests
 from support.gpu import check_header_on_gpu, with_gpus
 from support.projects import PROJECTS, Project, compiler_warnings
@@ -34,7 +35,7 @@ def test_the_header(tmp_path, version, cuda):
 
 # 2.18 is the oldest on which Keras runs the examples under XLA.
 @pytest.mark.parametrize(("version", "cuda"), [*ENDS, ("2.18", 12)])
-@pytest.mark.parametrize("name", ["zero_out", "bilinear_fft", "sparse_conv"])
+@pytest.mark.parametrize("name", ["zero_out", "bilinear_fft", "sparse_conv", "selective_scan"])
 def test_an_example(tmp_path, wheelhouse, name, version, cuda):
     venv, gpus = Venv(tmp_path / "venv", version), with_gpus(version, cuda)
     example = install_example(name, venv, wheelhouse, gpus, cpu_fallback=False)
@@ -60,8 +61,8 @@ def test_a_template(tmp_path, version, cuda, options):
     venv, gpus = Venv(tmp_path / "venv", version), with_gpus(version, cuda)
     project = build_template(tmp_path, gpus, *options)
     venv.uv_install("pytest")
-    log = venv.pytest("-vv", project.root / "tests", path=[project.root], env=gpus)
-    assert re.search("GPU:1.* PASSED", log)
+    log = venv.pytest("-s", project.root / "tests", path=[project.root, ROOT], env=gpus)
+    assert re.search("passed 2 cases on the CPU.* and the GPU", log)
 
 
 @each_end

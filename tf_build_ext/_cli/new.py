@@ -73,10 +73,8 @@ def _files(api: str, cuda: bool, package: str) -> dict[str, str]:
         f"{api}/op.cc": f"csrc/{op}.cc",
         f"{api}/test.py": f"tests/test_{op}.py",
     }
-    if cuda:
-        files[f"{api}/op.cu"] = f"csrc/{op}.cu"
-    if cuda or api == "portable":
-        files[f"{api}/op.h"] = f"csrc/{op}.h"
+    if cuda and api == "classic":
+        files |= {f"{api}/op.{suffix}": f"csrc/{op}.{suffix}" for suffix in ("cu", "h")}
     return files
 
 

@@ -64,13 +64,13 @@ class Runner:
         try:
             with closing(_in_parallel(steps, jobs, execute, keep_going)) as finished:
                 for number, (step, result) in enumerate(finished, 1):
+                    if result.ok and (dependencies := scan(step)):
+                        self.record.add(step, dependencies, started)
                     shown = join(result.command) if self._verbose else step.description
                     log.logger.log(log.PROGRESS, "[%d/%d] %s", number, len(steps), shown)
                     if not result.ok:
                         failures.append(StepFailed(step, result))
                         log.logger.log(level, "FAILED: %s", join(result.command))
-                    elif dependencies := scan(step):
-                        self.record.add(step, dependencies, started)
                     self.made.add(step.output)
                     if result.output.strip():
                         log.logger.log(level, "%s", result.output.rstrip())

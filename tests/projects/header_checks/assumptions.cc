@@ -10,6 +10,7 @@
 #include "tensorflow/c/tf_tstring.h"
 #include "tensorflow/core/framework/op.h"
 #include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/framework/resource_var.h"
 #include "tensorflow/core/public/version.h"
 #if __has_include("xla/ffi/api/c_api.h")
 #include "xla/ffi/api/c_api.h"
@@ -78,6 +79,12 @@ static_assert(int(tfop::Code::kInvalidArgument) == TF_INVALID_ARGUMENT &&
               int(tfop::Code::kResourceExhausted) == TF_RESOURCE_EXHAUSTED &&
               int(tfop::Code::kUnimplemented) == TF_UNIMPLEMENTED &&
               int(tfop::Code::kInternal) == TF_INTERNAL);
+
+#if TF_MINOR_VERSION == 20 || TF_MINOR_VERSION == 21
+static_assert(offsetof(tensorflow::Var, tensor_) == ours::unpromised::ForVariables::kTensorOffset);
+static_assert(offsetof(tensorflow::Var, copy_on_read_mode) ==
+              ours::unpromised::ForVariables::kCopiesOnReadOffset);
+#endif
 
 #if XLA_FFI_API_MINOR >= 1
 namespace ffi = ours::ffi;
