@@ -96,7 +96,14 @@ def _calls(function: Callable[[], Any]) -> Iterator[tuple[Any, TensorFlowRunner,
             if dtype not in DTYPES:
                 raise TypeError(f"check_op cannot check {name}, because its {label} is a {dtype}.")
         is_empty = False
-        yield entry, runner, Case(op, _arrays(traced.prune([], list(node.inputs))()), attrs)
+        pairs = zip(
+            traced.prune([], list(node.inputs))(), tensors(op, attrs, "inputs"), strict=True
+        )
+        values = [
+            tf.raw_ops.ReadVariableOp(resource=x, dtype=dtype) if argument["variable"] else x
+            for x, (argument, _, dtype) in pairs
+        ]
+        yield entry, runner, Case(op, _arrays(values), attrs)
     if is_empty:
         raise TypeError(
             "check_op found no custom op in that function. Give it an op's function from a "
@@ -124,6 +131,7 @@ class _Arguments:
         self._function, self._reference, self._attrs = function, reference, attrs
         # The reference would take `*` and `+` for those of lists.
         self._args = [tf.constant(x).numpy() if _is_list_of_numbers(x) else x for x in args]
+        self._args = [x.numpy() if hasattr(x, "handle") else x for x in self._args]
         self._given = args
         self._leaves = tf.nest.flatten(self._args)
         self._floating = [
@@ -143,11 +151,14 @@ class _Arguments:
             return None
         result = self._function(*self._given, **self._attrs)
         actual = _arrays(result)
+        variables = _arrays([x for x in self._given if hasattr(x, "handle")])
 
         def flat(returned: Any) -> Arrays:  # A list may stand for one tensor.
-            return _arrays(np.asarray(returned) if tf.is_tensor(result) else returned)
+            is_one = tf.is_tensor(result) and not (variables and isinstance(returned, tuple))
+            return _arrays(np.asarray(returned) if is_one else returned)
 
         expected = flat(self._reference(*self._args, **self._attrs))
+        actual += variables if len(expected) > len(actual) else []
         names = [f"result {i}" for i in range(len(actual))] if len(actual) > 1 else ["result"]
 
         def compute(inputs: Arrays) -> Arrays:

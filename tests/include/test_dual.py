@@ -69,6 +69,17 @@ def test_the_ops_pass_check(tmp_path, for_cpu, device):
     assert f"the {device} (float, bfloat16)" in log
 
 
+def test_check_op_compares_variables_with_the_reference(for_cpu):
+    for_cpu.python("""
+        import dual, pytest, tensorflow as tf
+        from tf_build_ext.testing import check_op
+        count = tf.Variable([1, 2])
+        with pytest.raises(AssertionError, match=r"result.0. is 2, and not 3"):
+            check_op(dual.increment, count, reference=lambda count: count + 2)
+        assert count.numpy().tolist() == [2, 3]
+    """)
+
+
 def test_a_debug_build_checks_indices(project):
     project.write(
         "op.cc",

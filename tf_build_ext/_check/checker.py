@@ -232,12 +232,13 @@ class Checker:
         attrs, inputs = {x: case.attrs[x] for x in plan["attrs"]}, list[Any]()
         spec_names = {numpy: spec for spec, numpy in DTYPES.items()}
         for argument in op["inputs"]:
-            members = given[argument["name"]] if argument["is_list"] else [given[argument["name"]]]
+            value = given[argument["name"]]
+            members = value if isinstance(value, list) else [] if value is None else [value]
             inputs += members
             dtypes = [spec_names[member.dtype.name] for member in members]
             if argument["length_attr"]:
                 attrs[argument["length_attr"]] = len(members)
-            if argument["type_attr"]:
+            if argument["type_attr"] and (members or argument["type_attr"] not in attrs):
                 is_mixed = argument["is_list"] and not argument["length_attr"]
                 attrs[argument["type_attr"]] = dtypes if is_mixed else next(iter(dtypes), "float")
         placed = (Case(op, inputs, attrs, device) for device in (case.device, "CPU"))

@@ -70,6 +70,8 @@ class TensorFlowRunner:
             for op in entry["ops"]
             if names_of(op, vars(module))
         }
+        for op in ops.values():  # A variable's new value is compared like an output.
+            op["outputs"] += [{**x, "saved": True} for x in op["inputs"] if x["variable"]]
         return {
             **entry,
             "module": module.__name__,
@@ -100,11 +102,14 @@ class TensorFlowRunner:
         """`mode` is eager, graph or xla."""
         function, inputs = self._function(case), self._constants(case.inputs)
         with self._calling(case):
+            given_inputs = self._with_variables(case, inputs)
             if mode != "eager":
                 traced = self._tf.function(function, autograph=False, jit_compile=mode == "xla")
-                function = traced.get_concrete_function(*inputs)  # It never warns of retracing.
+                function = traced.get_concrete_function(
+                    *given_inputs
+                )  # It never warns of retracing.
             with filling_heap(poison.of("heap")):
-                outputs = _arrays(function(*inputs))
+                outputs = _arrays(function(*given_inputs))
         for name, given, now in zip(
             case.names("inputs"), case.inputs, _arrays(inputs), strict=True
         ):
@@ -147,6 +152,14 @@ class TensorFlowRunner:
         # TensorFlow may use an array's own memory, which a wrong kernel would then change.
         return [self._tf.constant(array.copy(), self._tf.as_dtype(array.dtype)) for array in arrays]
 
+    def _with_variables(self, case: Case, inputs: Sequence[Any]) -> list[Any]:
+        return [
+            self._tf.Variable(x, shape=x.shape)
+            if argument["variable"] and not hasattr(x, "handle")
+            else x
+            for argument, x in zip(case.arguments("inputs"), inputs, strict=True)
+        ]
+
     def _function(self, case: Case) -> Callable[..., list[Any]]:
         from .op_defs import from_json  # noqa: PLC0415
 
@@ -156,9 +169,11 @@ class TensorFlowRunner:
         attrs = {attr["name"]: from_json(attr["kind"], case.attrs[attr["name"]]) for attr in given}
 
         def call(*inputs: Any) -> list[Any]:
-            arguments = case.by_name("inputs", inputs) | attrs
+            arguments = case.by_name("inputs", self._with_variables(case, inputs)) | attrs
             result = function(**{parameter_name(name): x for name, x in arguments.items()})
-            return list(self._tf.nest.flatten(result)) if case.op["outputs"] else []
+            outputs = filter(self._tf.is_tensor, self._tf.nest.flatten(result))
+            variables = (arguments[x["name"]] for x in case.op["inputs"] if x["variable"])
+            return [*outputs, *(variable.read_value() for variable in variables)]
 
         return call
 

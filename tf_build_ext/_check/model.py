@@ -94,7 +94,7 @@ def tensors(op: Any, attrs: Mapping[str, Any], side: str) -> Iterator[tuple[Any,
 
 @dataclass(frozen=True)
 class Case:
-    op: Any  # as in a library's description
+    op: Any  # as in a library's description, but with its variables after its outputs too
     inputs: Arrays  # with each member of a list
     attrs: Mapping[str, Any]  # all of them, as the C interface takes them
     device: str = "CPU"
@@ -106,11 +106,11 @@ class Case:
         return [argument for argument, _, _ in tensors(self.op, self.attrs, side)]
 
     def by_name(self, side: str, values: Sequence[Any]) -> dict[str, Any]:
-        """Group a value for each tensor into a value or a list for each argument."""
-        grouped: dict[str, Any] = {argument["name"]: [] for argument in self.op[side]}
+        """Group a value for each tensor into a value, a list or None for each argument."""
+        grouped: dict[str, Any] = {x["name"]: None if x["optional"] else [] for x in self.op[side]}
         for argument, value in zip(self.arguments(side), values, strict=True):
-            name = argument["name"]
-            grouped[name] = [*grouped[name], value] if argument["is_list"] else value
+            name, is_list = argument["name"], argument["is_list"] and not argument["optional"]
+            grouped[name] = [*grouped[name], value] if is_list else value
         return grouped
 
     @property

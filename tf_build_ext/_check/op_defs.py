@@ -55,7 +55,7 @@ def _describe_argument(argument: Any, attrs: Mapping[str, Any]) -> dict[str, Any
         "length_attr": argument.number_attr or None,
         "is_list": bool(argument.number_attr or argument.type_list_attr),
         "shape": None,
-        "saved": False,
+        **dict.fromkeys(("saved", "optional", "variable"), False),
     }
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import json
 import math
-from collections.abc import Collection
+import os
+import sys
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from .._shared import _c_interface as c
@@ -73,12 +76,28 @@ class PlainRunner:
             error_size=len(error),
             loops=(ctypes.c_int32 * 2)(loops.ranges, loops.order),
         )
-        with filling_heap(poison.of("heap")):
+        with filling_heap(poison.of("heap")), _on_separate_processors(loops):
             code = self._run(ctypes.byref(call))
         memory.verify()
         if code:
             raise error_of(code, error.value.decode().removeprefix(f"{case.op['name']}: "))
-        return [memory.outputs[index] for index in sorted(memory.outputs)]
+        return [memory.outputs[index] for index in sorted(memory.outputs)] + memory.variables
+
+
+@contextlib.contextmanager
+def _on_separate_processors(loops: Loops) -> Iterator[None]:
+    """On a busy machine, Linux would wake the second thread on the processor of the first."""
+    allowed = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
+    if loops.order != IN_PAIRS or len(allowed) < 2:
+        yield
+        return
+    for thread in map(int, os.listdir("/proc/self/task")):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(thread, allowed[:1] if thread == os.getpid() else allowed[1:])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 class _Memory:
@@ -94,7 +113,9 @@ class _Memory:
             tensor = Guarded(name, given.shape, given.dtype, 0, poison.of("beside inputs"))
             tensor.array[...] = given
             self.inputs.append(tensor.upload(gpu))
-        self._unchanged = {tensor.name: tensor for tensor in self.inputs}
+        updated = [argument["name"] for argument in case.op["inputs"] if argument["variable"]]
+        self.variables = [tensor.array for tensor in self.inputs if tensor.name in updated]
+        self._unchanged = {x.name: x for x in self.inputs if x.name not in updated}
         self._all = list(self.inputs)
         self.outputs: dict[int, Array] = {}
 

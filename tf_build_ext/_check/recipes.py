@@ -139,6 +139,8 @@ def _attr_values(op: Any, attr: Any) -> list[Any]:
             for n in lengths
             for step in (0, 1)
         ]
+    elif any(x["optional"] and x["length_attr"] == attr["name"] for x in op["inputs"]):
+        return [1, 0]
     elif _is_length(op, attr):
         values = [max(minimum or 0, 1) + more for more in (1, 0, 2)]
     elif minimum is not None:

@@ -26,11 +26,10 @@ _VARIABLES = {
     "OPENBLAS_NUM_THREADS": "1",  # Its idle threads spin.
     "TF_CPP_MIN_LOG_LEVEL": "2",
     "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # Several processes share the GPU.
-    # Otherwise malloc would return some small blocks without filling them with the poison.
-    # The thresholds keep it from asking the system for fresh pages in each call.
-    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mmap_threshold=33554432"
-    ":glibc.malloc.trim_threshold=134217728",
 }
+# With its cache, malloc would return some small blocks without filling them with the poison. The
+# thresholds keep it from asking the system for fresh pages in each call.
+_MALLOC = ("tcache_count=0", f"mmap_threshold={1 << 25}", f"trim_threshold={1 << 27}")
 _LINES_SHOWN = 20
 
 
@@ -42,6 +41,8 @@ class Remote:
     ) -> None:
         self._make, self._seconds = make, seconds
         self._environ = {**_VARIABLES, **os.environ, **(variables or {})}
+        tunables = [os.environ.get("GLIBC_TUNABLES"), *(f"glibc.malloc.{x}" for x in _MALLOC)]
+        self._environ["GLIBC_TUNABLES"] = ":".join(filter(None, tunables))
         self._process: Any = None
 
     def __getattr__(self, method: str) -> Callable[..., Any]:

@@ -70,10 +70,16 @@ def _reproduction(recipe: Recipe) -> str:
     case, function = recipe.case(), recipe.op["function"]
     pairs = zip(case.inputs, recipe.code(), strict=True)
     inputs = [_array(given) if given.size <= _FEW_ELEMENTS else code for given, code in pairs]
-    grouped = case.by_name("inputs", inputs).values()
-    arguments = [f"[{', '.join(x)}]" if isinstance(x, list) else x for x in grouped]
-    call = f"check_op({', '.join([function, *arguments, *_attrs(case)])})"
-    imports = ["import numpy as np", *["import tensorflow as tf"] * ("tf.make_" in call)]
+    grouped, arguments, keywords = case.by_name("inputs", inputs), [], []
+    for argument in case.op["inputs"]:
+        code = grouped[argument["name"]]
+        code = f"[{', '.join(code)}]" if isinstance(code, list) else code
+        if not argument["optional"]:
+            arguments.append(f"tf.Variable({code})" if argument["variable"] else code)
+        elif code:
+            keywords.append(f"{parameter_name(argument['name'])}={code}")
+    call = f"check_op({', '.join([function, *arguments, *keywords, *_attrs(case)])})"
+    imports = ["import numpy as np", *["import tensorflow as tf"] * ("tf." in call)]
     imports += ["from tf_build_ext.testing import check_op", *recipe.op["imports"]]
     return "\n".join([*imports, call])
 

@@ -22,7 +22,7 @@ TFOP(SelectiveScan)
     .Apply(Inputs)
     .Output("y: T[..., length, channels]")
     .Saved("step: float[..., length, channels]")
-    .Saved("h: float[..., length, channels, states]")
+    .Saved("h: float[..., length, states, channels]")  // before each step
     .Batched()
     .Gradient("SelectiveScanGrad")
     .Doc(R"(Runs a linear recurrence for each channel, whose coefficients depend on the input.
@@ -33,7 +33,7 @@ TFOP(SelectiveScan)
 TFOP(SelectiveScanGrad)
     .Apply(Inputs)
     .Input("step: float[..., length, channels]")
-    .Input("h: float[..., length, channels, states]")
+    .Input("h: float[..., length, states, channels]")
     .Input("dy: T[..., length, channels]")
     .Output("dx: T[..., length, channels]")
     .Output("ddelta: T[..., length, channels]")
@@ -48,37 +48,75 @@ TFOP_HOST_DEVICE inline float Softplus(float x) {
   return (x > 0 ? x : 0) + tfop::Log(sum) + (small - (sum - 1)) / sum;
 }
 
-// A row is one time of one sequence.
+TFOP_HOST_DEVICE inline float Sum(const tfop::Tensor<float>& x, int64_t first, int64_t count,
+                                  int64_t stride) {
+  float sum = 0;
+  for (int64_t i = 0; i < count; ++i) sum += x[first + i * stride];
+  return sum;
+}
+
+// An item of the scan is a block of one sequence's channels: several vectors on the CPU, and on a
+// GPU one channel, beside that of the next thread. A row is one time of one sequence.
+template <class Device>
+constexpr int kBlock = std::is_same_v<Device, tfop::Cpu> ? 64 : 1;
+
+template <class Device>
 struct Sizes {
   explicit Sizes(const tfop::Tensor<const float>& h)
-      : length(h.dim(-3)), channels(h.dim(-2)), states(h.dim(-1)) {
+      : length(h.dim(-3)),
+        states(h.dim(-2)),
+        channels(h.dim(-1)),
+        blocks((channels + kBlock<Device> - 1) / kBlock<Device>) {
     for (int axis = 0; axis < h.rank() - 3; ++axis) sequences *= h.dim(axis);
-    rows = sequences * length;
   }
 
-  int64_t length, channels, states, sequences = 1, rows;
+  TFOP_HOST_DEVICE int64_t WidthFrom(int64_t k) const {
+    return channels - k < kBlock<Device> ? channels - k : kBlock<Device>;
+  }
+
+  int64_t length, states, channels, blocks, sequences = 1;
 };
+
+// Returns a for each sequence, with the channels last, and after it `more` such tables of zeros.
+template <class Device>
+tfop::Tensor<float> Tables(Device& device, Sizes<Device> size, In<float> a, int more) {
+  const auto tables =
+      device.template Temp<float>({size.sequences, 1 + more, size.states, size.channels});
+  device.ForEach(size.sequences * size.states, [=] TFOP_HOST_DEVICE(int64_t i) {
+    const int64_t sequence = i / size.states, n = i % size.states;
+    for (int table = 0; table <= more; ++table) {
+      for (int64_t k = 0; k < size.channels; ++k)
+        tables(sequence, table, n, k) = table ? 0 : a(k, n);
+    }
+  });
+  return tables;
+}
 
 template <class Device, class T>
 void Scan(Device& device, In<T> x, In<T> delta, In<float> a, In<T> b, In<T> c, Bias bias, Out<T> y,
           Out<float> step, Out<float> h) {
-  const Sizes size(h);
-  device.ForEach(size.rows, [=] TFOP_HOST_DEVICE(int64_t row) {
-    for (int64_t k = 0; k < size.channels; ++k)
-      step(row, k) = delta(row, k) + (bias ? (*bias)[k] : 0);
-    for (int64_t k = 0; k < size.channels; ++k) step(row, k) = Softplus(step(row, k));
-  });
-  device.ForEach(size.sequences * size.channels, [=] TFOP_HOST_DEVICE(int64_t i) {
-    const int64_t k = i % size.channels, first = i / size.channels * size.length;
-    for (int64_t row = first; row < first + size.length; ++row) {
-      const float dt = step(row, k), input = dt * x(row, k);
-      float sum = 0;
-#pragma omp simd reduction(+ : sum)
-      for (int64_t n = 0; n < size.states; ++n) {
-        const float kept = row > first ? Exp(dt * a(k, n)) * h(row - 1, k, n) : 0;
-        sum += c(row, n) * (h(row, k, n) = kept + input * b(row, n));
+  const Sizes<Device> size(h);
+  const auto tables = Tables(device, size, a, 1);
+  device.ForEach(size.sequences * size.blocks, [=] TFOP_HOST_DEVICE(int64_t i) {
+    const int64_t sequence = i / size.blocks, k = i % size.blocks * kBlock<Device>,
+                  width = size.WidthFrom(k);
+    for (int64_t row = sequence * size.length; row < (sequence + 1) * size.length; ++row) {
+      float dt[kBlock<Device>], input[kBlock<Device>], sum[kBlock<Device>] = {};
+      for (int64_t j = 0; j < width; ++j) dt[j] = bias ? (*bias)[k + j] : 0;
+      for (int64_t j = 0; j < width; ++j) {
+        step(row, k + j) = dt[j] = Softplus(dt[j] + delta(row, k + j));
+        input[j] = dt[j] * x(row, k + j);
       }
-      y(row, k) = sum;
+      for (int64_t n = 0; n < size.states; ++n) {
+        float *rate = &tables(sequence, 0, n, k), *state = &tables(sequence, 1, n, k);
+        const float bn = b(row, n), cn = c(row, n);
+#pragma omp simd
+        for (int64_t j = 0; j < width; ++j) {
+          state[j] = Exp(dt[j] * rate[j]) * (h(row, n, k + j) = state[j]) + input[j] * bn;
+          sum[j] += cn * state[j];
+        }
+      }
+      for (int64_t j = 0; j < width; ++j) y(row, k + j) = sum[j];
     }
   });
 }
@@ -88,58 +126,60 @@ template <class Device, class T>
 void ScanGrad(Device& device, In<T> x, In<T> delta, In<float> a, In<T> b, In<T> c, Bias bias,
               In<float> step, In<float> h, In<T> dy, Out<T> dx, Out<T> ddelta, Out<float> da,
               Out<T> db, Out<T> dc, Out<float> dbias) {
-  const Sizes size(h);
-  const tfop::Shape of_sequences = {size.sequences, size.channels, size.states};
-  const auto dh = device.template Temp<float>(h.shape());
-  const auto dstep = device.template Temp<float>(step.shape());
-  const auto carried = device.template Temp<float>(of_sequences);
-  const auto da_parts = device.template Temp<float>(of_sequences);
-  // Each channel of each sequence goes back through time.
-  device.ForEach(size.sequences * size.channels, [=] TFOP_HOST_DEVICE(int64_t i) {
-    const int64_t k = i % size.channels, first = i / size.channels * size.length;
-    for (int64_t n = 0; n < size.states; ++n) carried(i, n) = da_parts(i, n) = 0;
-    for (int64_t row = first + size.length - 1; row >= first; --row) {
-      const float dt = step(row, k), upstream = dy(row, k);
-      float by_input = 0, by_decay = 0;
-#pragma omp simd reduction(+ : by_input, by_decay)
+  const Sizes<Device> size(h);
+  const auto tables = Tables(device, size, a, 2);
+  // Each item leaves its parts of the sums over the channels and over the sequences.
+  const auto parts = device.template Temp<float>({db.size(), 2, size.blocks});
+  const auto dbiases = device.template Temp<float>({size.sequences, size.channels});
+  device.ForEach(size.sequences * size.blocks, [=] TFOP_HOST_DEVICE(int64_t i) {
+    const int64_t sequence = i / size.blocks, k = i % size.blocks * kBlock<Device>,
+                  width = size.WidthFrom(k);
+    float shift[kBlock<Device>], dshift[kBlock<Device>] = {};
+    for (int64_t j = 0; j < width; ++j) shift[j] = bias ? (*bias)[k + j] : 0;
+    for (int64_t row = (sequence + 1) * size.length - 1; row >= sequence * size.length; --row) {
+      const float* dt = &step(row, k);
+      float input[kBlock<Device>], upstream[kBlock<Device>], dinput[kBlock<Device>] = {},
+                                                             ddt[kBlock<Device>] = {};
+      for (int64_t j = 0; j < width; ++j)
+        input[j] = dt[j] * x(row, k + j), upstream[j] = dy(row, k + j);
       for (int64_t n = 0; n < size.states; ++n) {
-        const float g = dh(row, k, n) = carried(i, n) + upstream * c(row, n);
-        carried(i, n) = g * Exp(dt * a(k, n));
-        const float by_exponent = row > first ? carried(i, n) * h(row - 1, k, n) : 0;
-        da_parts(i, n) += by_exponent * dt;
-        by_decay += by_exponent * a(k, n);
-        by_input += g * b(row, n);
+        float *rate = &tables(sequence, 0, n, k), *drate = &tables(sequence, 1, n, k),
+              *dstate = &tables(sequence, 2, n, k);
+        const float bn = b(row, n), cn = c(row, n);
+        float dbn = 0, dcn = 0;
+#pragma omp simd reduction(+ : dbn, dcn)
+        for (int64_t j = 0; j < width; ++j) {
+          const float decay = Exp(dt[j] * rate[j]), kept = decay * h(row, n, k + j);
+          const float g = dstate[j] + upstream[j] * cn;
+          dstate[j] = g * decay;
+          drate[j] += g * kept * dt[j];
+          ddt[j] += g * kept * rate[j];
+          dinput[j] += g * bn;
+          dbn += g * input[j];
+          dcn += upstream[j] * (kept + input[j] * bn);
+        }
+        parts(row * size.states + n, 0, i % size.blocks) = dbn;
+        parts(row * size.states + n, 1, i % size.blocks) = dcn;
       }
-      dx(row, k) = by_input * dt;
-      dstep(row, k) = by_input * x(row, k) + by_decay;
+#pragma omp simd
+      for (int64_t j = 0; j < width; ++j) {
+        const float slope = 1 / (1 + Exp(-(shift[j] + delta(row, k + j))));
+        const float by_delta = (ddt[j] + dinput[j] * x(row, k + j)) * slope;
+        dx(row, k + j) = dinput[j] * dt[j];
+        ddelta(row, k + j) = by_delta;
+        dshift[j] += by_delta;
+      }
     }
+    for (int64_t j = 0; j < width; ++j) dbiases(sequence, k + j) = dshift[j];
   });
-  // The other gradients are sums, over the channels or over the sequences.
-  const auto sums = device.template Temp<float>({size.rows, 2, size.states});
-  device.ForEach(size.rows, [=] TFOP_HOST_DEVICE(int64_t row) {
-    for (int64_t n = 0; n < size.states; ++n) sums(row, 0, n) = sums(row, 1, n) = 0;
-    for (int64_t k = 0; k < size.channels; ++k) {
-      const float input = step(row, k) * x(row, k), upstream = dy(row, k);
-#pragma omp simd
-      for (int64_t n = 0; n < size.states; ++n) {
-        sums(row, 0, n) += dh(row, k, n) * input;
-        sums(row, 1, n) += h(row, k, n) * upstream;
-      }
-    }
-    for (int64_t n = 0; n < size.states; ++n)
-      db(row, n) = sums(row, 0, n), dc(row, n) = sums(row, 1, n);
-#pragma omp simd
-    for (int64_t k = 0; k < size.channels; ++k) {
-      ddelta(row, k) = dstep(row, k) /= 1 + Exp(-(delta(row, k) + (bias ? (*bias)[k] : 0)));
-    }
+  device.ForEach(db.size(), [=] TFOP_HOST_DEVICE(int64_t i) {
+    db[i] = Sum(parts, 2 * i * size.blocks, size.blocks, 1);
+    dc[i] = Sum(parts, (2 * i + 1) * size.blocks, size.blocks, 1);
   });
   device.ForEach(size.channels, [=] TFOP_HOST_DEVICE(int64_t k) {
-    dbias[k] = 0;
-    for (int64_t row = 0; row < size.rows; ++row) dbias[k] += dstep(row, k);
+    dbias[k] = Sum(dbiases, k, size.sequences, size.channels);
     for (int64_t n = 0; n < size.states; ++n) {
-      da(k, n) = 0;
-      for (int64_t sequence = 0; sequence < size.sequences; ++sequence)
-        da(k, n) += da_parts(sequence, k, n);
+      da(k, n) = Sum(tables, a.size() + n * size.channels + k, size.sequences, 3 * a.size());
     }
   });
 }
