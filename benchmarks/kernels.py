@@ -129,14 +129,19 @@ def adam_rows(ops: Any) -> Iterator[list[str]]:
 
 def main(folder: Path) -> None:
     keep_freed_memory()
-    ops, x, gain = build(folder), normal(256, 4096), normal(4096)
-    fused = traced(lambda x: tf.tanh(x) / (1 + tf.exp(-x)), x, xla=True)
-    norm = traced(lambda x, gain: ops.rms_norm(x, gain), x, gain)
+    ops, x, gain = build(folder), normal(256, 4096), tf.ones(4096)
+
+    def repeated(function: Callable[..., Any], *rest: Any) -> Case:
+        """Starting a graph takes as long as one of these calls, so ten share that."""
+        return traced(lambda x: functools.reduce(lambda y, _: function(y, *rest), range(10), x), x)
+
+    # Each call is compiled alone. XLA is slower when it gets the whole chain.
+    compiled = tf.function(jit_compile=True, autograph=False)
+    gated = {"XLA's fusion": repeated(compiled(lambda x: tf.tanh(x) / (1 + tf.exp(-x))))}
+    norm = {"XLA's fusion": repeated(compiled(plain), gain)}
     rows = [
-        row(
-            "`Tanh` and `Exp`, [256, 4096]", traced(lambda x: ops.gated(x), x), {"XLA": fused}, 501
-        ),
-        row("RMSNorm, [256, 4096]", norm, {"XLA": traced(plain, x, gain, xla=True)}, 501),
+        row("10 times `Tanh` and `Exp`, [256, 4096]", repeated(ops.gated), gated, 101),
+        row("10 times RMSNorm, [256, 4096]", repeated(ops.rms_norm, gain), norm, 101),
         *scan_rows(ops),
         *adam_rows(ops),
     ]

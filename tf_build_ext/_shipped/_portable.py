@@ -6,6 +6,7 @@ import collections
 import contextlib
 import ctypes
 import functools
+import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -138,8 +139,10 @@ def shape_query(op: Any) -> tuple[bytes, tuple[int, ...]]:
 def _shape_of(tensor: Any) -> Any:
     if tensor.dtype != tf.resource:
         return tensor.shape
-    with contextlib.suppress(AttributeError, IndexError):  # The function is not promised.
-        data = tf.__internal__.ops.get_resource_handle_data(tensor)
+    with contextlib.suppress(AttributeError, LookupError):  # The module is private.
+        data = sys.modules["tensorflow.python.ops.handle_data_util"].get_resource_handle_data(
+            tensor
+        )
         return tf.TensorShape(data.shape_and_type[0].shape)
     return tf.TensorShape(None)
 
