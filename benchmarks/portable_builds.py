@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 from .build_speed import Project, row
-from .sources import OPS, portable_source
+from .sources import OPS, listing, portable_source
 from .timing import print_table
 
 ROUNDS = 3
@@ -122,8 +122,33 @@ def builds(folder: Path) -> None:
     print_table(["case", "the guide's recipe, s", "ours, s", "speed-up"], rows)
 
 
+def readme(folder: Path) -> None:
+    """Edit the README's project, which is dual, and build it as an import would."""
+    classic, project = Project(folder / "recipe", 0), Project(folder / "readme", 0)
+    shutil.copy(OPS / "classic.cc", classic.root)
+    (project.root / "setup.py").unlink()
+    (project.root / "pyproject.toml").write_text(listing("README.md", "pyproject.toml"))
+    options = {"the host compiler": "--cuda=off", "nvcc, for one GPU": "--cuda-arch=8.0"}
+
+    def build(option: str, edit: int) -> float:
+        source = listing("README.md", "scale.cc").replace("= x[i]", f"= {edit} + x[i]")
+        (project.root / "scale.cc").write_text(source)
+        return project.run(sys.executable, "-m", "tf_build_ext", "build", option)[0]
+
+    recipes, edits = [], {name: list[float]() for name in options}
+    for option in options.values():
+        build(option, 0)
+    for edit in range(1, ROUNDS + 1):
+        recipes.append(classic.recipe())
+        for name, option in options.items():
+            build(option, -edit)
+            edits[name].append(build(option, edit))
+    rows = [row(f"an edit, with {name}", recipes, times) for name, times in edits.items()]
+    print_table(["the README's op", "the guide's recipe, s", "ours, s", "speed-up"], rows)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        parts = {part.__name__: part for part in (builds, load_inline)}
+        parts = {part.__name__: part for part in (builds, readme, load_inline)}
         for name in sys.argv[1:] or parts:
             parts[name](Path(scratch))
