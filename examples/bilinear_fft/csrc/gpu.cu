@@ -30,7 +30,7 @@ struct Runner {
   explicit Runner(tfop::Gpu& gpu) : device(gpu) {}
 
   void Clear(Out<float> tensor) {
-    if (tensor.size()) device.ForEach(1, tensor.size(), by_fft::Clear{tensor.data(), 0});
+    device.ForEach(1, tensor.size(), by_fft::Clear{tensor.data(), 0});
   }
 
   template <typename Real>

@@ -16,13 +16,12 @@
 namespace bilinear_fft::gpu {
 
 template <typename Work>
-__global__ void Kernel(int64_t rows, int64_t columns, Work work) {
-  const int64_t first = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  const int64_t stride = int64_t{gridDim.x} * blockDim.x;
-  for (int64_t row = blockIdx.y; row < rows; row += gridDim.y) {
-    for (int64_t column = first; column < columns; column += stride) work(row, column);
-  }
-}
+struct InRows {
+  __device__ void operator()(int64_t i) const { work(i / columns, i % columns); }
+
+  Work work;
+  int64_t columns;
+};
 
 struct Plan {
   std::tuple<cufftType, int64_t, int64_t> key;  // type, rows, length
@@ -68,11 +67,7 @@ class StepDevice {
 
   template <typename Work>
   void ForEach(int64_t rows, int64_t columns, Work work) {
-    const int threads = std::min<int64_t>(CeilDiv(columns, 32) * 32, 256);
-    const dim3 blocks(std::min<int64_t>(CeilDiv(columns, threads), 4096),
-                      std::min<int64_t>(rows, 65535));
-    Kernel<<<blocks, threads, 0, stream_>>>(rows, columns, work);
-    Check(cudaGetLastError());
+    gpu_.ForEach(rows * columns, InRows<Work>{work, columns});
   }
 
   void RealToComplex(float* input, Complex* output, int64_t rows, int64_t length) {

@@ -1,6 +1,5 @@
 // The kernels on a GPU.
 #include "convolution.h"
-#include "gpu_launch.h"
 #include "gpu_passes.h"
 #include "gpu_sites.h"
 #include "pooling.h"
@@ -22,7 +21,7 @@ struct Runner {
 
   template <typename Step>
   void ForEach(int64_t rows, int64_t columns, const Step& step) {
-    Launch(device, rows * columns, InGrid<Step>{step, columns});
+    device.ForEach(rows * columns, InGrid<Step>{step, columns});
   }
 
   Entries Sort(const Points& points) { return SortRows(device, points); }

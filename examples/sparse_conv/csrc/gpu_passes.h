@@ -2,10 +2,11 @@
 // and there are no atomics, so results are reproducible.
 #pragma once
 
+#include <tf_build_ext/op.h>
+
 #include <algorithm>
 #include <cstdint>
 
-#include "gpu_launch.h"
 #include "gpu_sites.h"
 #include "problem.h"
 
@@ -159,15 +160,15 @@ inline void RunConvolution(tfop::Gpu& gpu, const Problem& problem, const Sites& 
   const float* source = problem.features;
   if (filter.adjoint) {
     float* merged = gpu.Scratch<float>(problem.points.rows() * filter.inputs);
-    Launch(gpu, sites.size * filter.inputs,
-           MergeGradient{sites, filter.inputs, problem.out_backprop, merged});
+    gpu.ForEach(sites.size * filter.inputs,
+                MergeGradient{sites, filter.inputs, problem.out_backprop, merged});
     source = merged;
   }
   const int64_t blocks = DivideUp(filter.outputs, kBlock);
   Weights* packed = gpu.Scratch<Weights>(filter.taps * filter.inputs * blocks);
-  Launch(gpu, filter.taps * filter.inputs * blocks, PackFilter{filter, blocks, packed});
-  Launch(gpu, DivideUp(sites.size, kBlock) * blocks,
-         Convolve{sites, filter, blocks, packed, source, problem.result});
+  gpu.ForEach(filter.taps * filter.inputs * blocks, PackFilter{filter, blocks, packed});
+  gpu.ForEach(DivideUp(sites.size, kBlock) * blocks,
+              Convolve{sites, filter, blocks, packed, source, problem.result});
 }
 
 inline void RunBackpropFilter(tfop::Gpu& gpu, const Problem& problem, const Sites& sites) {
@@ -177,13 +178,13 @@ inline void RunBackpropFilter(tfop::Gpu& gpu, const Problem& problem, const Site
       std::min(DivideUp(sites.size, kMinEntries), DivideUp(kMaxFloats, shape.weights()));
   const int64_t blocks = DivideUp(shape.in_channels, kBlock) * DivideUp(shape.out_channels, kBlock);
   float* partial = gpu.Scratch<float>(parts * shape.weights());
-  Launch(gpu, parts * shape.taps() * blocks,
-         SumParts{sites, shape, parts, problem.features, problem.out_backprop, partial});
-  Launch(gpu, shape.weights(), AddParts{parts, shape.weights(), partial, problem.result});
+  gpu.ForEach(parts * shape.taps() * blocks,
+              SumParts{sites, shape, parts, problem.features, problem.out_backprop, partial});
+  gpu.ForEach(shape.weights(), AddParts{parts, shape.weights(), partial, problem.result});
 }
 
 inline void Run(tfop::Gpu& gpu, const Problem& problem) {
-  Launch(gpu, problem.ResultSize(), Clear{problem.result});
+  gpu.ForEach(problem.ResultSize(), Clear{problem.result});
   if (problem.IsTrivial()) return;
   const Sites sites = FindSites(gpu, problem);
   if (problem.pass == Pass::kBackpropFilter) {

@@ -1,11 +1,12 @@
 // The GPU's neighbour search: a merge sort of the valid rows, then a binary search for each tap.
 #pragma once
 
+#include <tf_build_ext/op.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <utility>
 
-#include "gpu_launch.h"
 #include "problem.h"
 
 namespace sparse_conv::gpu {
@@ -92,11 +93,11 @@ inline Entries SortRows(tfop::Gpu& gpu, const Points& points) {
     for (int64_t i = 0; i < items; ++i) {
       list.starts[i + 1] = list.starts[i] + points.counts[list.first_item + i];
     }
-    Launch(gpu, items * points.capacity, list);
+    gpu.ForEach(items * points.capacity, list);
     list.starts[0] = list.starts[items];
   }
   for (int64_t length = 1; length < size; length *= 2) {
-    Launch(gpu, size, MergeRuns{entries, spare, size, length});
+    gpu.ForEach(size, MergeRuns{entries, spare, size, length});
     std::swap(entries, spare);
   }
   return {entries, size};
@@ -106,7 +107,7 @@ inline Sites FindSites(tfop::Gpu& gpu, const Problem& problem) {
   const Entries entries = SortRows(gpu, problem.points);
   const int64_t count = problem.shape.taps() * entries.size;
   int32_t* neighbours = gpu.Scratch<int32_t>(count);
-  Launch(gpu, count, FindNeighbours{problem.shape, entries, neighbours});
+  gpu.ForEach(count, FindNeighbours{problem.shape, entries, neighbours});
   return {entries, neighbours};
 }
 
@@ -114,7 +115,7 @@ inline const int32_t* NumberSites(tfop::Gpu& gpu, Entries entries) {
   int32_t* numbers = gpu.Scratch<int32_t>(entries.size);
   int32_t* spare = gpu.Scratch<int32_t>(entries.size);
   for (int64_t distance = 0; distance < entries.size; distance = distance ? 2 * distance : 1) {
-    Launch(gpu, entries.size, CountSites{entries, distance, numbers, spare});
+    gpu.ForEach(entries.size, CountSites{entries, distance, numbers, spare});
     std::swap(numbers, spare);
   }
   return numbers;

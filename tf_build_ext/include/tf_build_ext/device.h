@@ -156,7 +156,7 @@ class Gpu : public Device {
   // on the host before the kernel returns.
   CUstream_st* stream() const { return call_.Stream(); }
 
-  // Queues body(i) for each i from 0 to count. The body is a lambda that captures by value.
+  // Queues body(i) for each i from 0 to count. The body is copied to the GPU.
   template <class Body>
   void ForEach([[maybe_unused]] int64_t count, [[maybe_unused]] Body body) {
 #if defined(__CUDACC__)
@@ -165,6 +165,7 @@ class Gpu : public Device {
     const int64_t blocks = (count - 1) / kThreads + 1;
     detail::ForEachKernel<<<unsigned(blocks < kMostBlocks ? blocks : kMostBlocks), kThreads, 0,
                             stream()>>>(count, body);
+    Check(cudaGetLastError());  // Later work may index with what this one should have written.
 #else
     static_assert(detail::kNever<Body>,
                   "Only nvcc can compile Gpu::ForEach. List this source in dual-sources.");
