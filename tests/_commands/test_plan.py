@@ -58,6 +58,19 @@ def test_a_sources_own_args_come_last_and_reach_no_other():
     }
 
 
+def test_a_dual_source_gets_the_host_compilers_flags_from_either_compiler():
+    given = ["-Wextra", "-flto", "-std=gnu++20", "-include", "x.h", "-march=native"]
+    options = {"dual_sources": [{"path": "a.cu", "args": ["-own"]}], "extra_compile_args": given}
+    host = commands([], options, cuda=None)["a.cu"]
+    assert host[0] == "g++"
+    assert " ".join([*given, "-own"]) in " ".join(host)
+    assert "-x c++" in " ".join(host)
+    nvcc = " ".join(commands([], options)["a.cu"])
+    assert " -std=c++20 -include x.h -Xcompiler -march=native -Xcompiler -own -x cu " in nvcc
+    assert "-Wextra" not in nvcc
+    assert "-flto" not in nvcc
+
+
 def test_objects_stay_apart_and_inside_the_build_folder():
     outputs = [step.output for step in plan(["a.cc", "a.cu.cc", "x/a.cc", "../a.cc"]).objects]
     assert len(set(outputs)) == len(outputs)

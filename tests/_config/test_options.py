@@ -50,6 +50,8 @@ def test_every_keyword_of_extension_is_honoured_or_refused():
         (["op.cc"], {"cuda_libraries": "cufft"}, "cuda_libraries=['cufft']"),
         (["op.cc"], {"include_dirs": Path("inc")}, "include_dirs=['inc']"),
         (["op.cc"], {"cuda": True}, '"required"'),
+        ([], {"dual_sources": ["op.c"]}, "only C++ and CUDA files"),
+        ([], {"dual_sources": "op.cc"}, "dual_sources=['op.cc']"),
         (["op.cc"], {"rdc": "no"}, "True or False"),
         (["op.cc"], {"define_macros": ["A=1"]}, '("NAME", "value")'),
         (["op.cc"], {"define_macros": [("-DA", "1")]}, '("NAME", "value")'),

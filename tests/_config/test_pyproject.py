@@ -76,6 +76,16 @@ def test_a_source_with_its_own_args(tmp_path, monkeypatch):
     ]
 
 
+@pytest.mark.parametrize("sources", ["", 'sources = ["./a.cc"]', 'cuda-sources = ["a.cc"]'])
+def test_a_dual_source_needs_no_other_and_is_compiled_once(tmp_path, sources):
+    text = EXTENSION.replace('sources = ["op.cc"]', f'{sources}\ndual-sources = ["a.cc"]')
+    (arguments,) = read(tmp_path, text).extensions
+    Validator()(read_pyproject(tmp_path))
+    spec = spec_of(TFExtension(**arguments), "demo._ops")
+    assert [(s.path, s.language, s.is_dual) for s in spec.sources] == [("a.cc", "cuda", True)]
+    assert [(s.path, s.language) for s in spec.host_sources] == [("a.cc", "c++")]
+
+
 def test_an_output_gives_the_extension_a_name(tmp_path):
     text = EXTENSION.replace('name = "demo._ops"', 'output = "./tf-ops/3d/sampling_so.so"')
     assert read(tmp_path, text).extensions[0]["name"] == "tf_ops._3d.sampling_so"

@@ -38,7 +38,7 @@ def _flags(source: Source, target: Target, settings: Settings, folder: Path) -> 
         *("-fPIC", "-pthread"),
         *(OLD_CODE_WARNINGS if target.spec.compat else ["-Wall"]),
         "-fopenmp-simd",  # `#pragma omp simd` then works, with no OpenMP runtime
-        *vector_flags(target),
+        *vector_flags(target, is_gcc=target.host.family == "gcc"),
         *target_flags(target, settings),
         *(no_unique_symbols(target) if is_cxx else []),
         *(["-fvisibility=hidden"] if target.spec.pybind11 else []),
@@ -50,9 +50,13 @@ def _flags(source: Source, target: Target, settings: Settings, folder: Path) -> 
     )
 
 
-def vector_flags(target: Target) -> list[str]:
+def vector_flags(target: Target, is_gcc: bool) -> list[str]:
     """These let g++ vectorize `sqrt` and `?:`, and change no result. Old code may read errno."""
-    return ["-fno-math-errno", "-fno-trapping-math"] if target.may_use_op_header else []
+    if not target.may_use_op_header:
+        return []
+    # By default g++ gives up on a loop with more than ten pairs of tensors that may overlap.
+    checks = ["--param=vect-max-version-for-alias-checks=128"] if is_gcc else []
+    return ["-fno-math-errno", "-fno-trapping-math", *checks]
 
 
 def no_unique_symbols(target: Target) -> list[str]:

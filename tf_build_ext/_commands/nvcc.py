@@ -12,7 +12,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .._config.flags import raise_standard
+from .._config.flags import parse, raise_standard
 from .._config.settings import Settings
 from .._config.spec import Source, Spec
 from .._model import HEADERS, Cuda, Target
@@ -40,7 +40,8 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         files[wrapper] = f"#include <{path}>\n" if '"' in str(path) else f'#include "{path}"\n'
         operand = str(wrapper)
     macros = macro_flags(target, settings)
-    if target.host.family == "clang" or "clang" in target.cuda.host_compiler.name:
+    is_clang = target.host.family == "clang" or "clang" in target.cuda.host_compiler.name
+    if is_clang:
         header = _safe_path(target.relocated(HEADERS), "nvcc_with_clang.h", folder, links)
         forced = ["-include", str(header)]
         # nvcc hands Eigen's code to clang as if it were the user's, so clang would warn about it.
@@ -49,6 +50,7 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
     else:
         forced = [*for_host(no_unique_symbols(target))]
     nvcc, *driver = _driver(target.cuda, folder, links)
+    own = () if source.is_dual else source.args
     flags = (
         *driver,
         f"-std={target.tensorflow.standard}",
@@ -58,15 +60,15 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
         *filter(is_shell_safe, macros),
         *for_host(flag for flag in macros if not is_shell_safe(flag)),
         *(["--extended-lambda"] if target.may_use_op_header else []),
-        *for_host(["-fopenmp-simd", *vector_flags(target)]),
+        *for_host(["-fopenmp-simd", *vector_flags(target, is_gcc=not is_clang)]),
         *for_host([*include_flags(target), *prefix_map_flags(target, settings, folder)]),
         *for_host(raise_standard(target.tensorflow.standard, settings.cppflags)),
         *forced,
-        *(_host_flags(target, settings) if source.is_dual else []),
+        *(_host_flags(source, target, settings, folder, links) if source.is_dual else []),
         *([_OLD_CODE_DIAGNOSTICS, *for_host(OLD_CODE_WARNINGS)] if target.spec.compat else []),
         *raise_standard(
             target.tensorflow.standard,
-            [*settings.cudaflags, *target.spec.extra_nvcc_args, *source.args],
+            [*settings.cudaflags, *target.spec.extra_nvcc_args, *own],
         ),
         *("-x", "cu"),
     )
@@ -81,13 +83,23 @@ def compile_step(source: Source, target: Target, settings: Settings, folder: Pat
     )
 
 
-def _host_flags(target: Target, settings: Settings) -> list[str]:
+def _host_flags(
+    source: Source, target: Target, settings: Settings, folder: Path, links: dict[Path, Path]
+) -> list[str]:
     """A dual source has to mean the same to both compilers. nvcc's own output causes warnings."""
-    given = [*settings.cxxflags, *target.spec.extra_compile_args]
+    given = [*settings.cxxflags, *target.spec.extra_compile_args, *source.args]
     standards = [word for word in given if re.match(r"--?std=\w+\+\+", word)]
-    rest = (word for word in given if not re.match(r"--?std=|-W(?![pa],)|-pedantic", word))
     raised = raise_standard(target.tensorflow.standard, standards[-1:])
-    return [*(word.replace("gnu++", "c++") for word in raised), *for_host(rest)]
+    words = [word.replace("gnu++", "c++") for word in raised]
+    for flag in parse(given):
+        if flag.option == "-include":  # The host compiler runs twice, and would include it twice.
+            safe = is_shell_safe(flag.value)
+            name = flag.value if safe else _safe_path(settings.root / flag.value, "", folder, links)
+            words += ["-include", str(name)]
+        # With LTO, the labels of two sources' device code would clash.
+        elif not re.match(r"--?std=|-W(?![pa],)|-pedantic|-flto", flag.text):
+            words += for_host(flag.words)
+    return words
 
 
 def device_link_step(objects: Sequence[Path], target: Target, folder: Path) -> Step:

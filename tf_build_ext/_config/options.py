@@ -85,7 +85,7 @@ def _sources(
     for path, _ in dual:
         if language_of(path) not in ("c++", "cuda"):
             raise BuildError(f"dual_sources has {path!r}.", "List only C++ and CUDA files there.")
-    # A glob in `sources` may match a dual source too, whose ops would then be defined twice.
+    # A glob in another list may match a dual source too, whose ops would then be defined twice.
     taken = {os.path.normpath(path) for path, _ in dual}
     for path, args in _entries("sources", value):
         if os.path.normpath(path) in taken:
@@ -101,7 +101,7 @@ def _sources(
         sources.append(Source(path, language, args))
     if not (sources or for_nvcc or dual):
         raise BuildError("sources is empty.", "List at least one C++ or CUDA file.")
-    sources += (Source(path, "cuda", args) for path, args in for_nvcc)
+    sources += (Source(p, "cuda", args) for p, args in for_nvcc if os.path.normpath(p) not in taken)
     sources += (Source(path, "cuda", args, is_dual=True) for path, args in dual)
     return tuple(dict.fromkeys(sources))
 

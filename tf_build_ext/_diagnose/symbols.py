@@ -130,7 +130,7 @@ def _namesakes(symbol: _Symbol) -> Iterator[tuple[Path, str]]:
 
 def _gpu_code(symbol: _Symbol) -> str | None:
     target = symbol.target
-    dropped = [source.path for source in target.spec.sources if source not in target.sources]
+    dropped = [s.path for s in target.spec.sources if s not in target.sources and not s.is_dual]
     if target.cuda is None and (
         _GPU.search(symbol.text)
         or any(_mentions(symbol.root / source, symbol) for source in dropped)

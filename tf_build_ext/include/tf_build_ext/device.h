@@ -139,9 +139,12 @@ class Cpu : public Device {
   // instructions.
   template <class Body>
   void ForEach(int64_t count, Body body) {
-    static_assert(std::is_invocable_v<const Body&, int64_t>,
+    constexpr bool kFits = std::is_invocable_v<const Body&, int64_t>;
+    static_assert(kFits,
                   "The body of a ForEach must take an int64_t. It cannot be a mutable lambda.");
-    detail::RunLoopOfUnknownCost(call_, count, {detail::BestRangeFunction<Body>(), &body});
+    if constexpr (kFits) {
+      detail::RunLoopOfUnknownCost(call_, count, {detail::BestRangeFunction<Body>(), &body});
+    }
   }
 
   // The most threads that run a ParallelFor at once.

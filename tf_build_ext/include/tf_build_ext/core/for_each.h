@@ -15,14 +15,14 @@
 #define TFOP_VECTORIZED
 #endif
 
-// Unlike `omp simd`, these let the body throw.
+// The compiler checks at run time that the tensors do not overlap. With `ivdep`, `assume_safety` or
+// `omp simd` it would share a local array between items, or reorder one item's reads and writes.
+// This lets clang make more of those checks. For g++, the build passes a flag.
 #if defined(__clang__)
-#define TFOP_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#define TFOP_MANY_CHECKS _Pragma("clang loop vectorize(enable)")
 #pragma clang diagnostic ignored "-Wpass-failed"  // Many a body cannot be vectorized.
-#elif defined(__GNUC__)
-#define TFOP_INDEPENDENT _Pragma("GCC ivdep")
 #else
-#define TFOP_INDEPENDENT
+#define TFOP_MANY_CHECKS
 #endif
 
 TFOP_BEGIN_DETAIL
@@ -32,7 +32,7 @@ TFOP_BEGIN_DETAIL
   template <class Body>                                                            \
   __VA_ARGS__ TFOP_VECTORIZED void Name(void* given, int64_t begin, int64_t end) { \
     const Body body = *static_cast<const Body*>(given);                            \
-    TFOP_INDEPENDENT                                                               \
+    TFOP_MANY_CHECKS                                                               \
     for (int64_t i = begin; i < end; ++i) body(i);                                 \
   }
 TFOP_RANGE_FUNCTION(RangeWithBaseline, )
