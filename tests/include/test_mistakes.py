@@ -14,6 +14,10 @@ pytestmark = pytest.mark.compiler
 START = "#include <tf_build_ext/op.h>\n#include <vector>\nusing namespace tfop;\n"
 COPY = 'TFOP(Op).Input("x: float[n]").Output("y: float[n]")'
 GENERIC = 'TFOP(Op).Input("x: T[n]").Output("y: T[n]").Attr("T: {float, half}")'
+UPDATE = 'TFOP(Op).Variable("v: float[]")'
+OPTIONAL = 'TFOP(Op).OptionalInput("b: float[...]")'
+REUSE = '.MayReuse("v", "y")'
+GRADIENT = '.Gradient("OpGrad"); TFOP(OpGrad).Input("dy: float[n]").Output("dx: float[n]")'
 FITS = "Cpu&, In<float>, Out<float>"
 
 
@@ -56,6 +60,21 @@ AT_LOAD = {
     'TFOP(Op).Attr("k: int >= 2 = 1");': "k is 1, but must be at least 2.",
     'TFOP(Op).Attr("k: int").Input("k: float");': "two inputs, outputs or attrs named k.",
     'TFOP(Op).Input("X: float");': "have no capital ones.",
+    with_kernel(UPDATE, "Cpu&, In<float>"): "parameter 2 should be tfop::InOut<float> v.",
+    with_kernel(UPDATE, "Cpu&, InOut<void>"): "the variable v needs a numeric type",
+    with_kernel(f'{UPDATE}.Output("y: float[]")', "Cpu&, InOut<float>, Out<float>", REUSE): (
+        "MayReuse names v, which is not a single input"
+    ),
+    f"{UPDATE}.Batched();": "all items would update one variable.",
+    'TFOP(Op).Variable("v: N * float").Attr("N: int");': "cannot be a list.",
+    'TFOP(Op).OptionalInput("x: N * float").Attr("N: int");': "cannot be a list.",
+    with_kernel(OPTIONAL, "Cpu&, In<float>"): "should be std::optional<tfop::In<float>> b.",
+    with_kernel(COPY, "Cpu&, std::optional<In<float>>, Out<float>"): "be tfop::In<float> x.",
+    with_kernel(
+        f'{OPTIONAL}.Output("y: float[...]")', "Cpu&, std::optional<In<float>>, Out<float>"
+    ): ("no input or attr gives ..."),
+    'TFOP(Op).OptionalInput("b: T").Attr("T: type = DT_FLOAT");': "nothing gives T.",
+    'TFOP(Op).Variable("v: T").OptionalInput("b: T").Attr("T: type");': "nothing gives T.",
     "TFOP(Op); TFOP(Op);": "it is defined twice.",
 }
 
@@ -86,6 +105,11 @@ def test_mistakes_in_definitions_and_kernels(project):
             'TFOP(OpGrad).Input("x: float[n]").Input("dy: float[n, 1]").Output("dx: float[n]");',
             'its "dy: float[n, 1]" does not fit "y: float[n]".',
         ),
+        (f'{COPY}.Variable("v: float[]"){GRADIENT}.Input("v: float[]");', "which is a variable"),
+        (
+            f'{COPY}.OptionalInput("k: int32[]"){GRADIENT}.Input("k: int32[]");',
+            "only one of the two has k as an OptionalInput",
+        ),
         (f"{COPY}; TFOP_KERNEL(Opp, []({FITS}) {{}});", "but no source has TFOP(Opp)."),
         (r'TFOP(Op).Doc("caf\xe9");', "Save the file with TFOP(Op) as UTF-8."),
         ('TFOP(Op).Input("name: float");', "invalid Python for the op Op, because of the name"),
@@ -97,6 +121,8 @@ def test_mistakes_in_definitions_and_kernels(project):
     ids=[
         "no gradient",
         "its inputs",
+        "a variable",
+        "optional in one",
         "no op",
         "Latin-1",
         "a name",
@@ -149,6 +175,10 @@ def kernel(parameters, body=""):
         (kernel("Cpu&, Out<float>&"), "by value or by const reference."),
         (kernel("Cpu&, In<long double>"), "A tensor's elements must be"),
         (kernel("Cpu& cpu", "cpu.ParallelFor(1, 1, [](int) {})"), "(int64_t begin, int64_t end)"),
+        (
+            kernel("Cpu& cpu", "cpu.ForEach(1, [k = 0](int) mutable {})"),
+            "cannot be a mutable lambda.",
+        ),
         (kernel("Cpu& cpu", "cpu.Temp<void>({})"), "For bytes, use uint8_t."),
         (kernel("Cpu& c, In<int> x", "c.State<const int*>(x.data())"), "compare them with ==."),
         (kernel("Cpu& c, In<int> x", "c.State<In<int>>(x)"), "compare them with ==."),

@@ -18,7 +18,7 @@ from .._shared._wrappers import names_of, parameter_name, wraps
 from . import _xla
 from ._gradients import call_gradient_op, refuse_second_order, register_gradient
 from ._signatures import with_own_signature
-from ._vectorized import register_converter
+from ._vectorized import refuse_vectorized_map, register_converter
 
 
 def complete_ops(
@@ -44,6 +44,8 @@ def complete_ops(
             _xla.keep_out_of_xla: op in without_xla or variables,
             _xla.refuse_strings: details["xla_obstacle"],
         }
+        if variables:
+            refuse_vectorized_map(op)
         steps = [step for step, is_wanted in wanted.items() if is_wanted]
         outputs = [output.name for output in graph.op_def_for_type(op).output_arg]
         raw, snake_case = names_of(op, names)

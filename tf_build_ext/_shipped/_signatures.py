@@ -44,17 +44,29 @@ def with_own_signature(function: Callable[..., Any], op: Any, is_raw: bool) -> C
 def _pass_handle(op: Any, argument: Any, arguments: dict[str, Any], parameters: Any) -> None:
     name, attr = parameter_name(argument["name"]), argument["type_attr"]
     variable = arguments[name]
-    if not hasattr(variable, "handle"):
-        raise TypeError(
-            f"{op['name']} updates {name} in place, so that has to be a tf.Variable, and not a "
-            f"{type(variable).__name__}."
-        )
-    dtype, arguments[name] = tf.as_dtype(variable.dtype), variable.handle
+    arguments[name] = _handle_of(variable, f"{op['name']} updates {name} in place")
+    dtype = tf.as_dtype(variable.dtype)
     if attr in parameters:  # TensorFlow cannot infer it from a handle.
         arguments.setdefault(attr, dtype)
     for other in _of_type(attr, op["inputs"]):
         if isinstance(arguments[other], float | int | list):  # Such as a learning rate.
             arguments[other] = tf.convert_to_tensor(arguments[other], dtype)
+
+
+def _handle_of(variable: Any, why: str) -> Any:
+    if (handle := getattr(variable, "handle", None)) is not None:
+        return handle
+    if not hasattr(variable, "assign"):
+        raise TypeError(
+            f"{why}, so that has to be a tf.Variable, and not a {type(variable).__name__}."
+        )
+    # To build a layer's children, Keras traces it before their variables exist, and runs nothing.
+    if getattr(variable, "_value", False) is None and not tf.executing_eagerly():
+        return tf.raw_ops.VarHandleOp(dtype=variable.dtype, shape=variable.shape)
+    raise TypeError(
+        f"{why}, but Keras gives only a copy of that variable here. With mixed precision, pass "
+        "autocast=False to add_weight. In stateless_call, the op cannot run."
+    )
 
 
 def _of_type(attr: str | None, inputs: Sequence[Any]) -> list[str]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 import tensorflow as tf
 
@@ -15,13 +15,28 @@ from ._arguments import by_argument
 
 def register_converter(op: str, batched: Sequence[bool]) -> None:
     """`batched` says for each input whether its shape begins with "...", as outputs' do."""
+    _register(op, functools.partial(_convert, batched))
+
+
+def refuse_vectorized_map(op: str) -> None:
+    """TensorFlow's loop would update a variable once more than there are items."""
+
+    def refuse(pfor: Any, call: Any) -> NoReturn:
+        raise ValueError(
+            f"{op} updates a variable, which tf.vectorized_map cannot do. Use tf.map_fn."
+        )
+
+    _register(op, refuse)
+
+
+def _register(op: str, convert: Callable[[Any, Any], Any]) -> None:
     # The registry is private. If it has moved, or has the op already, TensorFlow's loop remains.
     with contextlib.suppress(KeyError, AttributeError, AssertionError):
         pfor = sys.modules["tensorflow.python.ops.parallel_for.pfor"]
-        pfor.RegisterPFor(op)(functools.partial(_convert, pfor, batched))
+        pfor.RegisterPFor(op)(functools.partial(convert, pfor))
 
 
-def _convert(pfor: Any, batched: Sequence[bool], call: Any) -> Any:
+def _convert(batched: Sequence[bool], pfor: Any, call: Any) -> Any:
     definition = call.op.op_def
     groups = by_argument(call.op, definition.input_arg, range(call.num_inputs))
     has_batch = [

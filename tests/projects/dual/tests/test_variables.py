@@ -83,6 +83,14 @@ def test_a_saved_model_updates_its_variables(tmp_path):
     assert values(loaded.call(), loaded.call(), loaded.calls) == [[1], [1], [2]]
 
 
+def test_vectorized_map_is_refused_and_map_fn_works():
+    calls = tf.Variable([0], dtype=tf.int64)
+    with pytest.raises(ValueError, match=r"updates a variable.*Use tf\.map_fn"):
+        tf.vectorized_map(lambda x: dual.tally(x, calls), tf.ones(3))
+    tf.function(lambda: tf.map_fn(lambda x: dual.tally(x, calls), tf.ones(3)), autograph=False)()
+    assert values(calls) == [[3]]
+
+
 def test_what_is_no_fitting_variable_is_refused():
     weights = tf.Variable([1.0])
     with pytest.raises(TypeError, match=r"has to be a tf\.Variable"):

@@ -119,15 +119,15 @@ TFOP_COLD inline void CheckBatched(const Op& op) {
 TFOP_COLD inline void CheckOptionalInputs(const Op& op) {
   for (int i = 0; i < op.inputs; ++i) {
     const Argument& input = op.arguments[i];
-    bool has_type =
-        !input.optional || input.type_attr == kNone || op.attrs[input.type_attr].has_default;
+    // A default would not do, because an eager call with no such tensor lacks the attr.
+    bool has_type = !input.optional || input.type_attr == kNone;
     for (int j = 0; j < i; ++j) {
       has_type |= op.arguments[j].type_attr == input.type_attr && !op.arguments[j].variable;
     }
     if (has_type) continue;
     Invalid({"without its optional input ", input.name, ", nothing gives ",
              op.attrs[input.type_attr].name,
-             ". Declare an input of that type before it, or give the attr a default."});
+             ". Declare an Input of that type before it, or give it a fixed dtype."});
   }
 }
 
