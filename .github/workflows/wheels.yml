@@ -14,7 +14,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, windows-2025]
-        example: [zero_out, bilinear_fft, sparse_conv]
+        example: [zero_out, bilinear_fft, sparse_conv, selective_scan]
         # It uses more of the C++ API than TensorFlow 2.20 and later export on Windows.
         exclude: [{ os: windows-2025, example: zero_out }]
     runs-on: ${{ matrix.os }}

@@ -13,7 +13,7 @@ def test_checking_an_op(reader):
 def test_making_a_kernel_fast(reader):
     reader.install_plugin().follow("docs/how-to/fast-kernel.md")
     assert "µs with the op" in reader.log
-    assert reader.log.count("loop vectorized using 64 byte") == 2
+    assert reader.log.count("loop vectorized using 64 byte") == 3
 
 
 @pytest.mark.long

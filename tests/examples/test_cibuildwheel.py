@@ -24,7 +24,7 @@ def targets_of(name, system):
 
 
 @pytest.mark.parametrize("system", TARGETS)
-@pytest.mark.parametrize("name", ["zero_out", "bilinear_fft", "sparse_conv"])
+@pytest.mark.parametrize("name", ["zero_out", "bilinear_fft", "sparse_conv", "selective_scan"])
 def test_only_targets_that_tensorflow_has(name, system):
     options = ("--print-build-identifiers", "--platform", system, "--archs=all", "--enable=all")
     listed = run(sys.executable, "-m", "cibuildwheel", *options, f"examples/{name}", cwd=ROOT)
@@ -34,7 +34,7 @@ def test_only_targets_that_tensorflow_has(name, system):
     ]
 
 
-@pytest.mark.parametrize("name", ["zero_out", "bilinear_fft", "sparse_conv"])
+@pytest.mark.parametrize("name", ["zero_out", "bilinear_fft", "sparse_conv", "selective_scan"])
 def test_every_platform_builds_for_the_same_tensorflows(name, monkeypatch):
     """They decide a wheel's requirements, and uv and Poetry read those of only one wheel."""
     monkeypatch.chdir(ROOT)

@@ -69,7 +69,7 @@ def test_row(tmp_path, wheelhouse, version, distribution, setuptools, cuda, cxx)
 
 
 @pytest.mark.parametrize("version", ["2.15", "2.17", "2.19"])
-@pytest.mark.parametrize("name", ["bilinear_fft", "sparse_conv"])
+@pytest.mark.parametrize("name", ["bilinear_fft", "sparse_conv", "selective_scan"])
 def test_one_wheel_of_a_larger_example(tmp_path, once, name, version):
     def publish(folder):
         Project.copy(EXAMPLES / name, folder).publish(TF_NEED_CUDA=0)
@@ -85,7 +85,16 @@ def test_one_wheel_of_a_larger_example(tmp_path, once, name, version):
     # A fork of the shared environment's process would have that one's Keras.
     options = ("-q", "--import-mode=importlib", "--capture=sys", "-pno:cacheprovider")
     assert_none_skipped(
-        run(venv.python, "-m", "pytest", *options, *left_out.get(version, ()), tests, cwd=tmp_path)
+        run(
+            venv.python,
+            "-m",
+            "pytest",
+            *options,
+            *left_out.get(version, ()),
+            tests,
+            cwd=tmp_path,
+            env={"PYTHONPATH": environments.ROOT},
+        )  # for check_op
     )
 
 

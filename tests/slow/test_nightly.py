@@ -23,7 +23,7 @@ def with_libcxx():
     return {"CXX": clang / "bin/clang++", "CXXFLAGS": "-Wno-deprecated-declarations"}
 
 
-@pytest.mark.parametrize("name", ["zero_out", "bilinear_fft", "sparse_conv"])
+@pytest.mark.parametrize("name", ["zero_out", "bilinear_fft", "sparse_conv", "selective_scan"])
 def test_example(venv, with_libcxx, wheelhouse, name):
     run_example_tests(install_example(name, venv, wheelhouse, with_libcxx), venv)
 

@@ -37,7 +37,7 @@ def test_the_op_header(tmp_path, env):
     run_portable_tests(venv, env)
 
 
-@pytest.mark.parametrize("name", ["zero_out", "bilinear_fft", "sparse_conv"])
+@pytest.mark.parametrize("name", ["zero_out", "bilinear_fft", "sparse_conv", "selective_scan"])
 def test_example(tmp_path, wheelhouse, env, name):
     venv = Venv(tmp_path / "venv")
     build = {**env, "CXXFLAGS": FLAGS, "LDFLAGS": FLAGS, "TF_NEED_CUDA": 0}

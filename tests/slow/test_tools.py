@@ -103,7 +103,7 @@ def test_distcc_on_loopback(project, tmp_path):
         assert len(re.findall(r"COMPILE_OK.*op\.cc", server.stderr.read())) == 2
 
 
-@pytest.mark.parametrize("name", ["zero_out", "bilinear_fft", "sparse_conv"])
+@pytest.mark.parametrize("name", ["zero_out", "bilinear_fft", "sparse_conv", "selective_scan"])
 def test_clangd_opens_the_examples(tmp_path, name):
     clangd = environments.conda("clangd", "clang-tools=21", "clang=21") / "bin/clangd"
     project = Project.copy(EXAMPLES / name, tmp_path / name)

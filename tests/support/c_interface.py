@@ -37,6 +37,7 @@ class Call(c.Structure):
         ("threads", c.c_int32),
         ("error", c.c_char_p),
         ("error_size", c.c_size_t),
+        ("loops", c.c_void_p),
     )
 
 

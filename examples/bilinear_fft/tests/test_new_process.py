@@ -51,7 +51,8 @@ def test_each_instruction_set(monkeypatch, isa):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
     pytest_here = [sys.executable, "-m", "pytest", "--import-mode=importlib", Path(__file__).parent]
     chosen = "test_each_radix or (test_against_numpy and direct)"
-    subprocess.run([*pytest_here, "-pno:cacheprovider", "-k", chosen], check=True)
+    options = ("-pno:cacheprovider", "--ignore-glob=*test_check.py")  # That needs the plugin.
+    subprocess.run([*pytest_here, *options, "-k", chosen], check=True)
 
 
 def test_results_repeat_bit_for_bit_with_any_number_of_threads():

@@ -36,7 +36,7 @@ void ShowPool(const char* name, const void* pool) {
     const auto count = [](void* sum, int64_t begin, int64_t end) {
       *static_cast<std::atomic<int64_t>*>(sum) += end - begin;
     };
-    Loop::Run(found, 1000, 7, {count, &items});
+    Loop::Run(found, 0, 1000, 7, {count, &items});
     return Concat({items.load(), " items on ", found.handle == pool ? "it" : "own threads"});
   });
 }
