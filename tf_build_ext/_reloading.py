@@ -25,6 +25,7 @@ from typing import Any
 from ._shared._description import read_description
 from ._shared._wrappers import names_of, op_functions, wrap_registered_ops
 from ._shipped import _loader
+from ._shipped._frameworks import serve_portable_ops
 
 
 @dataclass
@@ -97,6 +98,7 @@ def _load_library(package: str, manifest: Any, entry: Any, path: str) -> dict[st
         if any(output["has_shape_function"] for output in described[op]["outputs"]):
             _record_shapes(library, signature, names)
     _complete_functions(package, path, ops, called, names, gradients)
+    serve_portable_ops(package, path, ops, names)
     activate(package)
     for op in (op for op in ops if called[op] != op):
         if called[op] == _own_name(op, described):

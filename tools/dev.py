@@ -12,7 +12,19 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from containers import cibuildwheel
-from environments import ENVS, FAST_IMPORT, ROOT, conda, ensure, jax, program, run, tensorflow, uv
+from environments import (
+    ENVS,
+    FAST_IMPORT,
+    ROOT,
+    conda,
+    ensure,
+    frameworks,
+    jax,
+    program,
+    run,
+    tensorflow,
+    uv,
+)
 
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3"}
 
@@ -74,6 +86,11 @@ def gpu(arguments: list[str]) -> None:
         start = f"import sys; sys.path += {folders}; import emulated_gpu.__main__"
         python = str(program(prefix))
         os.execve(python, [python, "-c", start, *arguments], {**os.environ, "PATH": path})
+
+
+def runtimes(arguments: list[str]) -> None:
+    """Run ops in PyTorch, on each Keras backend, from C and on a worker. It needs micromamba."""
+    _suite("runtimes", ["--numprocesses=2", *arguments])
 
 
 def matrix(arguments: list[str]) -> None:
@@ -156,17 +173,26 @@ def asan(arguments: list[str]) -> None:
 
 
 def bench(arguments: list[str]) -> None:
-    """Measure build_speed, portable_builds, calls, kernels, bilinear_fft or sparse_conv."""
+    """Run a benchmark of builds, calls, kernels or an example. Without a name, list them."""
     parser = argparse.ArgumentParser(prog="dev.py bench")
-    names = ["build_speed", "portable_builds", "calls", "kernels", "bilinear_fft", "sparse_conv"]
+    names = [
+        "build_speed",
+        "portable_builds",
+        "calls",
+        "kernels",
+        "runtimes",
+        "bilinear_fft",
+        "sparse_conv",
+    ]
     parser.add_argument("name", choices=names)
     parser.add_argument("parts", nargs="*", help="of a benchmark of builds, such as one_file")
     chosen = parser.parse_args(arguments)
-    name = chosen.name
+    name, peer = chosen.name, ("apache-tvm-ffi==0.1.*", "ninja")
     if name in ("calls", "kernels"):
         python = program(_development())
+    elif name == "runtimes":
+        python = program(frameworks("bench-runtimes", "tensorflow==2.22.*", "--editable=.", *peer))
     elif name == "portable_builds":
-        peer = ("apache-tvm-ffi==0.1.*", "ninja")
         python = program(
             ensure("bench-portable", "--editable=.", "tensorflow==2.22.*", "--group=cuda13", *peer)
         )
@@ -177,12 +203,13 @@ def bench(arguments: list[str]) -> None:
     else:
         python = program(ensure("bench", "tensorflow==2.22.*", "pip"))
         _install_example(python, name, "--quiet", env={"TF_NEED_CUDA": "0"})
+    path = os.pathsep.join([str(python.parent), os.environ["PATH"]])  # for ninja
     run(
         python,
         "-m",
         f"benchmarks.{name}",
         *chosen.parts,
-        env={**QUIET, "PYTHONPATH": str(ROOT / "tools")},
+        env={**QUIET, "PYTHONPATH": str(ROOT / "tools"), "PATH": path},
     )
 
 
@@ -210,6 +237,7 @@ COMMANDS: list[Callable[[list[str]], None]] = [
     test,
     full,
     gpu,
+    runtimes,
     matrix,
     legacy,
     compat,

@@ -15,6 +15,7 @@ ENVS = ROOT / ".envs"
 PYTHONS = ">=3.10,<3.13"
 # ml_dtypes 0.7 adds most of a second to each import of TensorFlow.
 FAST_IMPORT = "ml_dtypes<0.7"
+_RUNTIMES = ("jax>=0.10", "ai-edge-litert; sys_platform != 'win32'", "pytest")
 
 
 def run(*command: str | Path, env: Mapping[str, str] | None = None, cwd: Path = ROOT) -> None:
@@ -58,8 +59,19 @@ def tensorflow(version: str, distribution: str = "tensorflow") -> Path:
 
 
 def jax() -> Path:
-    """Return an environment of JAX's own, since TensorFlow would import it too, which is slow."""
-    return ensure("jax", "jax>=0.6")
+    """Return an environment with JAX and LiteRT. TensorFlow would import JAX too, which is slow."""
+    return ensure("jax", *_RUNTIMES)
+
+
+def frameworks(name: str = "frameworks", *requirements: str) -> Path:
+    """Return an environment with JAX, LiteRT, PyTorch and Keras, and these as well."""
+    torch = ensure("torch", "pip")
+    (packages,) = torch.glob("lib/*/site-packages")
+    if not (packages / "torch").exists():  # Unlike uv, pip can be configured to take a CPU build.
+        run(program(torch), "-m", "pip", "install", "--quiet", "--no-compile", "torch==2.13.0")
+    prefix = ensure(name, *_RUNTIMES, "keras>=3", *requirements)
+    (prefix / packages.relative_to(torch) / "torch.pth").write_text(f"{packages}\n", "utf-8")
+    return prefix
 
 
 def foreign(name: str, platform: str, *requirements: str) -> Path:

@@ -20,7 +20,7 @@ def describe(name, text, gradient):
                 "name": name,
                 "spec": f"{name}: {dtype}{shape}",
                 "saved": bool(saved),
-                "is_list": False,
+                **dict.fromkeys(("is_list", "optional", "variable"), False),
                 "type_attr": dtype if dtype.isupper() else None,
                 "dtypes": ["float", "double", "int32"] if dtype.isupper() else [dtype],
                 "shape": shape.split(",") if shape else None,

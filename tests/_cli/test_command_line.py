@@ -49,7 +49,7 @@ def test_a_dry_run_prints_commands_that_work(project):
     commands = subprocess.check_output(command, cwd=project.root, env=environment(), text=True)
     assert not (project.root / "op.so").exists()
     run("sh", "-ec", commands, cwd=project.root)
-    assert "op Answer: CPU" in cli("inspect", project.root / "op.so")
+    assert "Answer  CPU      yes" in cli("inspect", project.root / "op.so")
 
 
 def test_a_terminal_shows_the_running_steps(project, tmp_path):
@@ -109,7 +109,7 @@ def test_flags_in_a_shell(project):
     flags = f"$({sys.executable} -m tf_build_ext flags)"
     run("sh", "-ec", f"g++ -fuse-ld=gold op.cc {flags} -o op.so", cwd=project.root)
     assert "libtensorflow_framework.so.2" in dynamic(project.root / "op.so", "NEEDED")
-    assert "op Answer: CPU" in cli("inspect", project.root / "op.so")
+    assert "Answer  CPU      yes" in cli("inspect", project.root / "op.so")
 
 
 @pytest.mark.nvcc

@@ -110,7 +110,7 @@ def test_inspect_a_wheel_a_library_and_an_installed_package(wheel, tmp_path):
     for what in (wheel, site / "demo/_ops.so", site, "demo", "demo._ops"):
         output = cli("inspect", what, env={"PYTHONPATH": site})
         assert output.startswith(REPORT)
-        assert "op Answer: CPU\n      XLA: no, because" in output
+        assert "Answer does not run in XLA, LiteRT, JAX, PyTorch, because it is not on" in output
         assert f"needs: {', '.join(dynamic(site / 'demo/_ops.so', 'NEEDED'))}\n" in output
     (site / "demo/_ops.so").unlink()
     assert "needs: unknown" in cli("inspect", site)
@@ -121,7 +121,7 @@ def test_inspect_a_library_without_its_manifest(wheel, tmp_path):
     library = shutil.copy(unpack(wheel, tmp_path / "site") / "demo/_ops.so", tmp_path / "alone.so")
     output = cli("inspect", library)
     assert "TensorFlow: 2.22 (built on" in output
-    assert "op Answer: CPU" in output
+    assert "Answer  CPU      yes" in output
     assert "needs: libtensorflow_framework.so.2" in output
     output = cli("inspect", library, env={"TF_BUILD_EXT_PYTHON": python_with("2.15")})
     assert "ops: unknown, because it does not fit TensorFlow 2.15" in output

@@ -97,7 +97,7 @@ def test_output_in_a_wheel(project, tmp_path):
     wheel = project.table('output = "src/demo/lib/new.so"\nsources = ["op.cc"]').publish()
     assert own_files(wheel) == {"demo/__init__.py", "demo/lib/new.so"}
     assert Project(unpack(wheel, tmp_path / "site")).answer("demo/lib/new.so") == 42
-    assert "op Answer: CPU" in cli("inspect", wheel)
+    assert "Answer  CPU      yes" in cli("inspect", wheel)
     cli("repair", wheel, "-w", tmp_path / "repaired")
     assert "manylinux" in next((tmp_path / "repaired").iterdir()).name
 

@@ -49,7 +49,7 @@ def test_zero_out_with_the_plugin_from_git(tmp_path, wheelhouse, checkout):
             result = zero_out.zero_out([[4.0, 5], [6, 7]])
         print(result.numpy().tolist(), result.device[-5:])
         tf.config.set_soft_device_placement(True)
-        tests = {str(example.root / "tests")!r}
+        tests = {str(example.root / "tests/test_zero_out.py")!r}
         assert pytest.main(["-q", "--import-mode=importlib", "-knot GPU:0", tests]) == 0
     """
     assert "[[4.0, 0.0], [0.0, 0.0]] GPU:1" in venv.run(code, env=gpus)

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from support.c_interface import Library, OpError
+from support.c_interface import Library, OpError, Tensor, floats
 from support.portable import CHECKS
 from support.projects import PROJECTS
 from support.shell import run
@@ -17,11 +17,12 @@ ROOT = PUBLIC_HEADERS / "tf_build_ext"
 # Each part, and the others that it may include. TensorFlow's adapter has the bridge to XLA.
 PARTS = {
     "runtimes/c": [],
+    "runtimes/litert": [],
     "runtimes/xla": [],
     "runtimes/tensorflow": ["runtimes/xla/adapter.h"],
     "runtimes/all": [
         "runtimes/all.h",
-        *(f"runtimes/{x}/adapter.h" for x in ("c", "xla", "tensorflow")),
+        *(f"runtimes/{x}/adapter.h" for x in ("c", "litert", "xla", "tensorflow")),
     ],
     "op.h": ["runtimes/all.h"],
 }
@@ -42,7 +43,7 @@ def test_the_core_names_no_runtime_and_one_file_has_the_unpromised_symbols():
     for path in ROOT.rglob("*.h"):
         text = path.read_text()
         if "runtimes" not in path.relative_to(ROOT).parts:
-            assert not re.findall(r"(?i)tensorflow|xla|node_?def", text), path
+            assert not re.findall(r"(?i)tensorflow|xla|litert|node_?def", text), path
         assert ('"_Z' in text) == (path.name == "unpromised.h"), path
 
 
@@ -50,7 +51,7 @@ def test_the_core_names_no_runtime_and_one_file_has_the_unpromised_symbols():
 def path(once):
     def build(folder):
         shutil.copytree(
-            ROOT, folder / ROOT.name, ignore=shutil.ignore_patterns("tensorflow", "xla")
+            ROOT, folder / ROOT.name, ignore=shutil.ignore_patterns("tensorflow", "xla", "litert")
         )
         sources = (
             PROJECTS / f"portable/csrc/{name}.cc" for name in ("rms_norm", "shapes", "attrs")
@@ -79,6 +80,15 @@ class TestTheCAdapter:
         assert np.array(library.run("Columns", x, N=2)).tolist() == [[1, 3], [-2, 4]]
         values, places = library.run("Positives", x.ravel())
         assert (values.tolist(), places.tolist()) == ([1, 3, 4], [[0], [2], [3]])
+
+    def test_outputs_that_the_caller_has_allocated(self, library):
+        x, y = np.float32([1, 2]), np.zeros((2, 3), "f")
+        given = ("tfop_run", "Repeat", [floats([2], x.ctypes.data)])
+        outputs = (Tensor * 1)(floats(y.shape, y.ctypes.data))
+        library.call(*given, {"k": 3}, None, outputs=outputs)
+        assert y.tolist() == [[1] * 3, [2] * 3]
+        with pytest.raises(OpError, match=r"y should have the dtype float and the shape \[2, 4\]"):
+            library.call(*given, {"k": 4}, None, outputs=outputs)
 
     def test_attrs_that_always_change_use_bounded_memory_and_lose_no_state(self, library):
         (before,) = library.run("Tick")

@@ -36,11 +36,13 @@ def test_the_wheel_passes_its_tests(portable_wheel, tmp_path, version):
     run_portable_tests(venv)
 
 
-def test_inspect_says_which_ops_xla_can_run(portable_wheel):
-    lines = run(sys.executable, "-m", "tf_build_ext", "inspect", portable_wheel)
-    assert "op RmsNorm: CPU\n      XLA: yes" in lines
-    assert "op Shout: CPU\n      XLA: no, because text holds strings\n" in lines
-    assert "op Positives: CPU\n      XLA: no, because the size of its output values" in lines
+def test_inspect_says_where_each_op_runs(portable_wheel):
+    lines = " ".join(run(sys.executable, "-m", "tf_build_ext", "inspect", portable_wheel).split())
+    assert "op kernels TensorFlow XLA LiteRT JAX PyTorch " in lines
+    assert "RmsNorm CPU yes yes yes yes yes " in lines
+    assert "Positives CPU yes no yes no yes " in lines
+    assert "Shout does not run in XLA, LiteRT, JAX, PyTorch, because text holds strings." in lines
+    assert "Positives does not run in XLA, JAX, because the size of its output values" in lines
 
 
 def test_the_headers_assumptions_hold(project):

@@ -5,40 +5,7 @@ import json
 
 import numpy as np
 
-
-class Tensor(c.Structure):
-    _fields_ = (
-        ("data", c.c_void_p),
-        ("device", c.c_int32 * 2),
-        ("ndim", c.c_int32),
-        ("code", c.c_uint8),
-        ("bits", c.c_uint8),
-        ("lanes", c.c_uint16),
-        ("shape", c.POINTER(c.c_int64)),
-        ("strides", c.POINTER(c.c_int64)),
-        ("byte_offset", c.c_uint64),
-    )
-
-
-ALLOCATE = c.CFUNCTYPE(c.c_void_p, c.c_void_p, c.c_int32, c.POINTER(Tensor))
-KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
-
-
-class Call(c.Structure):
-    _fields_ = (
-        ("op", c.c_char_p),
-        ("attrs", c.c_char_p),
-        ("inputs", c.POINTER(Tensor)),
-        ("input_count", c.c_int32),
-        ("allocate", ALLOCATE),
-        ("context", c.c_void_p),
-        ("on_gpu", c.c_int32),
-        ("stream", c.c_void_p),
-        ("threads", c.c_int32),
-        ("error", c.c_char_p),
-        ("error_size", c.c_size_t),
-        ("loops", c.c_void_p),
-    )
+from tf_build_ext._shared._c_interface import DTYPE_NAMES, Allocate, Call, Tensor, tensor
 
 
 class OpError(Exception):
@@ -59,7 +26,7 @@ class Library:
         )
 
         def allocate(index, tensor):
-            dtype = f"{KINDS[tensor.code]}{tensor.bits // 8}"
+            dtype = DTYPE_NAMES[tensor.code, tensor.bits]
             outputs[index] = np.empty(tensor.shape[: tensor.ndim], dtype)
             return outputs[index].ctypes.data
 
@@ -81,8 +48,8 @@ class Library:
             json.dumps(attrs).encode(),
             (Tensor * len(inputs))(*inputs),
             len(inputs),
-            ALLOCATE(lambda _, index, tensor: allocate(index, tensor.contents)),
-            error=c.cast(error, c.c_char_p),
+            Allocate(lambda _, index, tensor: allocate(index, tensor.contents)),
+            error=error,
             error_size=len(error),
             **more,
         )
@@ -91,8 +58,7 @@ class Library:
 
 
 def floats(shape, data=None, device_type=1):
-    rank, sizes = (-1, None) if shape is None else (len(shape), (c.c_int64 * len(shape))(*shape))
-    return Tensor(data, (device_type, 0), rank, 2, 32, 1, sizes)
+    return tensor("float32", shape, data, device_type)
 
 
 def shape_of(tensor):

@@ -6,8 +6,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from .._package.stub import function_name
-from .._shared._wrappers import parameter_name
+from .._shared._wrappers import function_name, parameter_name
 from .._util.errors import BuildError, suggest
 from .gradients import plan_gradient
 
@@ -23,11 +22,30 @@ def describe_ops(name: str, description: Any, registered: Collection[str] = ()) 
             "doc": _docstring(op),
             "shapes_need_attrs": op["shapes_need_attrs"],
             "xla_obstacle": op["obstacles"]["xla"],
+            "obstacles": _obstacles(op),
             "batched_inputs": _batched_inputs(op),
             "saved": [output["name"] for output in op["outputs"] if output["saved"]],
             "gradient": op["gradient"] and plan_gradient(name, op, ops),
         }
         for _, op in sorted(ops.items())
+    }
+
+
+def _obstacles(op: Any) -> dict[str, str | None]:
+    """Say why each runtime cannot run the op. JAX and PyTorch take it for a pure function."""
+    strings = (x["name"] for x in (*op["inputs"], *op["outputs"]) if x["dtypes"] == ["string"])
+    reasons = [
+        *("it updates a variable" for x in op["inputs"] if x["variable"]),
+        *["it is stateful"] * op["stateful"],
+        *(f"{name} holds strings" for name in strings),
+        *["it has no input that could be a tensor of that framework"] * (not op["inputs"]),
+    ]
+    dynamic = (name for kernel in op["kernels"] for name in kernel["dynamic"])
+    sizes = (f"the size of its output {name} depends on values" for name in dynamic)
+    return {
+        "LiteRT": op["obstacles"]["litert"],
+        "JAX": next(iter([*reasons, *sizes]), None),
+        "PyTorch": next(iter(reasons), None),
     }
 
 

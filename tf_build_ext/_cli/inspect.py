@@ -19,6 +19,8 @@ from .._util.binaries import read_binary
 from .._util.errors import BuildError
 from .._util.files import is_generated
 
+_RUNTIMES = ("XLA", "LiteRT", "JAX", "PyTorch")
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("what", help="a wheel, a library, a folder, or an installed package's name")
@@ -142,16 +144,30 @@ def _describe(library: Any) -> Iterator[str]:
     if "unknown" in library:
         yield f"ops: unknown, because {library['unknown']}"
         return
+    yield from _table(library)
+
+
+def _table(library: Any) -> Iterator[str]:
+    """Show where each op runs, and below that why not elsewhere."""
+    rows, reasons = [["op", "kernels", "TensorFlow", *_RUNTIMES]], []
     for op, devices in devices_by_op(library).items():
-        yield f"op {op}: {', '.join(devices) or 'no kernel'}"
-        yield f"  XLA: {_xla_support(library.get('portable_ops', {}).get(op))}"
+        obstacles = _obstacles(library.get("portable_ops", {}).get(op))
+        answers = ("no" if obstacles[runtime] else "yes" for runtime in _RUNTIMES)
+        rows.append([op, ", ".join(devices) or "none", "yes", *answers])
+        for why in dict.fromkeys(filter(None, obstacles.values())):
+            runtimes = ", ".join(runtime for runtime in _RUNTIMES if obstacles[runtime] == why)
+            reasons.append(f"{op} does not run in {runtimes}, because {why}.")
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows if rows[1:] else ():
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    yield from reasons
+    if any(row[3] == "yes" for row in rows):
+        yield "TensorFlow's XLA runs ops from 2.18 on, and not on Windows."
 
 
-def _xla_support(portable: Any) -> str:
+def _obstacles(portable: Any) -> dict[str, str | None]:
     if portable is None:
-        return "no, because it is not on <tf_build_ext/op.h>"
-    if "xla_obstacle" not in portable:
-        return "no, until it is rebuilt with this tf-build-ext"
-    if portable["xla_obstacle"]:
-        return f"no, because {portable['xla_obstacle']}"
-    return "yes, from TensorFlow 2.18 on and not on Windows"
+        return dict.fromkeys(_RUNTIMES, "it is not on <tf_build_ext/op.h>")
+    too_old = "it was built with an earlier tf-build-ext"
+    others = portable.get("obstacles") or dict.fromkeys(_RUNTIMES[1:], too_old)
+    return {"XLA": portable.get("xla_obstacle", too_old), **others}

@@ -3,16 +3,23 @@
 from .._model import PACKAGE
 from .._util.files import MARKER
 
-_ALWAYS = ("_loader", "_absl", "_manifest", "_remedies", "_wrappers", "_defaults", "_pyinstaller")
+_ALWAYS = (
+    *("_loader", "_absl", "_manifest", "_remedies", "_wrappers", "_defaults", "_pyinstaller"),
+    *("_functions", "_imports", "_keras"),
+)
 _FOR_CUDA = ("_cuda", "_cuda_libraries", "_gpus", "_nvidia_packages")
 _FOR_OP_HEADER = (
-    "_portable",
-    "_arguments",
-    "_description",
-    "_gradients",
-    "_signatures",
-    "_vectorized",
-    "_xla",
+    *(
+        "_portable",
+        "_arguments",
+        "_description",
+        "_gradients",
+        "_signatures",
+        "_vectorized",
+        "_xla",
+    ),
+    *("_frameworks", "_op", "_node", "_attrs", "_c_interface"),
+    *("_jax", "_jax_shapes", "_jax_sharding", "_torch", "_torch_kernel"),
 )
 _IN_PLACE = ("_rebuild", "_changes", "_file_state")
 
@@ -51,5 +58,5 @@ def _read(module: str) -> bytes:
     paths = (PACKAGE / folder / f"{module}.py" for folder in ("_shipped", "_shared"))
     path = next(path for path in paths if path.exists())
     # Both folders become one.
-    code = path.read_bytes().replace(b"from .._shared.", b"from .")
+    code = path.read_bytes().replace(b"from .._shared.", b"from .").replace(b".._shared ", b". ")
     return f"# {MARKER}\n# mypy: ignore-errors\n".encode() + code

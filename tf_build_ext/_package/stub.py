@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from .._shared._wrappers import parameter_name, public_name
+from .._shared._wrappers import function_name, parameter_name, public_name
 from .._util.files import MARKER
 
 _HEADER = f'''\
@@ -29,11 +29,6 @@ _ATTRIBUTES = {
 }
 
 
-def function_name(op: str) -> str:
-    """Return an op's name in snake case, by TensorFlow's rule."""
-    return re.sub(r">|(?<=[a-z])(?=[A-Z])|(?<=[^>])(?=[A-Z][a-z])", "_", op).lower()
-
-
 def render_stub(ops: Mapping[str, Any], portable: Mapping[str, Any], pybind11: bool) -> str:
     """`ops` are as in the header's description, and `portable` as in the manifest."""
     parts = [_HEADER]
@@ -42,11 +37,13 @@ def render_stub(ops: Mapping[str, Any], portable: Mapping[str, Any], pybind11: b
         if parameter_name(function) != function:  # TensorFlow generates nothing for a keyword.
             continue
         parameters = ", ".join(_parameters(op))
+        tensor = _ANY if name in portable else "_tf.Tensor"  # It is of its inputs' framework.
         returned = [output for output in op["outputs"] if not output.get("saved")]
         body = f":\n    {_docstring(portable.get(name, op)['doc'] or f'The op {name}.')}\n"
+        result, raw_result = _result(returned, tensor), _result(op["outputs"], tensor)
         parts += [
-            f"def {public_name(function)}({parameters}) -> {_result(returned)}{body}",
-            f"def {name.replace('>', '_')}(*, {parameters}) -> {_result(op['outputs'])}{body}",
+            f"def {public_name(function)}({parameters}) -> {result}{body}",
+            f"def {name.replace('>', '_')}(*, {parameters}) -> {raw_result}{body}",
         ]
     if portable and "xla_ops" not in map(function_name, ops):
         parts.append("xla_ops: _builtins.frozenset[_builtins.str]\n")
@@ -82,10 +79,10 @@ def _attrs(attrs: Iterable[Any]) -> Iterator[str]:
         yield f"{parameter_name(attr['name'])}: {annotation}"
 
 
-def _result(outputs: Sequence[Any]) -> str:
+def _result(outputs: Sequence[Any], tensor: str) -> str:
     if len(outputs) != 1:  # an operation, None or a named tuple
         return _ANY
-    return "_builtins.list[_tf.Tensor]" if outputs[0]["is_list"] else "_tf.Tensor"
+    return f"_builtins.list[{tensor}]" if outputs[0]["is_list"] else tensor
 
 
 def _docstring(text: str) -> str:

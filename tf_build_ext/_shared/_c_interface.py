@@ -49,6 +49,7 @@ class Call(c.Structure):
         ("error", c.POINTER(c.c_char)),
         ("error_size", c.c_size_t),
         ("loops", c.POINTER(c.c_int32)),
+        ("outputs", c.POINTER(Tensor)),
     )
 
 

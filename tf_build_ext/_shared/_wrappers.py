@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import keyword
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
@@ -47,6 +48,16 @@ def names_of(op: str, functions: Mapping[str, Any]) -> list[str]:
     """Name an op's two functions, if it has any: the keyword-only one, and that in snake case."""
     raws = (name for name in (op.replace(">", "_"), f"{op}_") if name in functions)
     return [name for raw in raws for name in (raw, public_name(functions[raw].__name__))][:2]
+
+
+def function_name(op: str) -> str:
+    """Return an op's name in snake case, by TensorFlow's rule."""
+    return re.sub(r">|(?<=[a-z])(?=[A-Z])|(?<=[^>])(?=[A-Z][a-z])", "_", op).lower()
+
+
+def function_names(op: str) -> tuple[str, str]:
+    """Name the two functions that a package has for an op."""
+    return parameter_name(op.replace(">", "_")), public_name(function_name(op))
 
 
 def public_name(function: str) -> str:

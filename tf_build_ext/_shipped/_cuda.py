@@ -26,17 +26,15 @@ _FIRST_NVCC = {
 }
 
 
-def choose_library(
-    name: str, manifest: Any, libraries: Sequence[Any], tensorflow_has_cuda: bool
-) -> Any:
+def choose_library(name: str, manifest: Any, libraries: Sequence[Any], can_use_cuda: bool) -> Any:
     """Return the library to load, among those built for the running TensorFlow."""
-    gpus = find_gpus(os.environ) if manifest["wants_cuda"] and tensorflow_has_cuda else []
+    gpus = find_gpus(os.environ) if manifest["wants_cuda"] and can_use_cuda else []
     cuda_builds = [library for library in libraries if library["cuda"]]
 
     def preference(library: Any) -> tuple[int, int]:
         """Lower sorts first. A CPU build comes after those that a GPU can run, if there is one."""
         if not library["cuda"]:
-            return (1 if tensorflow_has_cuda else -1), 0
+            return (1 if can_use_cuda else -1), 0
         failing = sum(bool(_obstacle(library["cuda"], gpu)) for gpu in gpus)
         return (2 if gpus and failing == len(gpus) else 0), failing
 
@@ -53,7 +51,7 @@ def choose_library(
             continue
         warning = _warning(name, library, cuda_builds, gpus, missing) if gpus else None
         if warning:
-            warnings.warn(warning, stacklevel=4)
+            warnings.warn(warning, stacklevel=5)
         return library
     raise ImportError(f"{name} cannot be loaded: {missing[0]}", name=name)
 

@@ -1,4 +1,4 @@
-"""Load the library that fits the running TensorFlow."""
+"""Load the library that fits the running TensorFlow, or one that needs none."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from .._shared._absl import absl_mismatch, with_running_absl
 from .._shared._manifest import built_for, fits, read_manifest
 from .._shared._remedies import install_command, load_error_remedy, rebuild_command
 from .._shared._wrappers import op_functions, wrap_registered_ops
+from ._functions import serve_classic_ops
 
 
 def load_package(name: str, folder: str, load: Callable[..., Any] | None = None) -> dict[str, Any]:
@@ -33,11 +34,7 @@ def load_package(name: str, folder: str, load: Callable[..., Any] | None = None)
         # An uninstall can leave a folder that imports as an empty package.
         if isinstance(error, ImportError) and error.name != "tensorflow":
             raise
-        raise ImportError(
-            f"{name} needs TensorFlow {built_for(manifest)}, and none is installed.\n"
-            f"Install it:\n  {install_command(manifest)}",
-            name=name,
-        ) from None
+        return _load_without_tensorflow(name, folder, manifest)
 
     libraries = [library for library in manifest["libraries"] if fits(library, version, abi)]
     if not libraries:
@@ -49,23 +46,61 @@ def load_package(name: str, folder: str, load: Callable[..., Any] | None = None)
             name=name,
         )
     libraries = with_running_absl(libraries)
+    # JAX or PyTorch may use a GPU where TensorFlow cannot.
+    has_others = any(map(_is_installed, ("jax", "torch"))) and all(map(_stands_alone, libraries))
+    library, path = _choose(
+        name, folder, manifest, libraries, has_others or tf.test.is_built_with_cuda()
+    )
+    return {**(load or load_library)(name, manifest, library, path), "library_path": path}
+
+
+def _is_installed(module: str) -> bool:
+    return module in sys.modules or bool(importlib.util.find_spec(module))
+
+
+def _stands_alone(library: Any) -> bool:
+    """Tell whether all its ops are on <tf_build_ext/op.h>, so that it needs no TensorFlow."""
+    return bool(library["ops"]) and set(library["ops"]) == set(library.get("portable_ops", ()))
+
+
+def _choose(
+    name: str, folder: str, manifest: Any, libraries: Any, has_cuda: bool
+) -> tuple[Any, str]:
     library = libraries[0]
     if manifest["wants_cuda"] or any(other["cuda"] for other in libraries):
         from ._cuda import choose_library
 
-        library = choose_library(name, manifest, libraries, tf.test.is_built_with_cuda())
+        library = choose_library(name, manifest, libraries, has_cuda)
     if library["python"] not in (None, sys.implementation.cache_tag):
         raise ImportError(
             f"{name} was built for {library['python']}, but this is "
             f"{sys.implementation.cache_tag}.\nRebuild it:\n  {rebuild_command(manifest)}",
             name=name,
         )
-
     # TensorFlow identifies a library by the spelling of its path, so this uses the usual one.
     path = os.path.join(os.path.dirname(folder), library["file"])
     if not os.path.isfile(path):
         raise ImportError(f"{name} lacks its library, {path}.\nReinstall or rebuild it.", name=name)
-    return {**(load or load_library)(name, manifest, library, path), "library_path": path}
+    return library, path
+
+
+def _load_without_tensorflow(name: str, folder: str, manifest: Any) -> dict[str, Any]:
+    cause = ""
+    if libraries := list(filter(_stands_alone, manifest["libraries"])):
+        from ._frameworks import serve_portable_ops
+
+        library, path = _choose(name, folder, manifest, libraries, has_cuda=True)
+        names = {"library_path": path}
+        try:
+            serve_portable_ops(name, path, library["portable_ops"], names)
+            return names | _bindings(name, library, path)
+        except OSError as error:  # It may use TensorFlow's own headers too.
+            cause = f" Without it: {error}"
+    raise ImportError(
+        f"{name} needs TensorFlow {built_for(manifest)}, and none is installed.{cause}\n"
+        f"Install it:\n  {install_command(manifest)}",
+        name=name,
+    ) from None
 
 
 def load_library(name: str, manifest: Any, library: Any, path: str) -> dict[str, Any]:
@@ -73,8 +108,7 @@ def load_library(name: str, manifest: Any, library: Any, path: str) -> dict[str,
 
     shared = set(library.get("shared_ops", ()))
     ops = library["ops"]
-    uses_op_header = set(ops) == set(library.get("portable_ops", ()))
-    _refuse_taken_ops(name, [op for op in ops if op not in shared], path, uses_op_header)
+    _refuse_taken_ops(name, [op for op in ops if op not in shared], path, _stands_alone(library))
     try:
         module = tf.load_op_library(path)
     except tf.errors.OpError as error:
@@ -92,14 +126,21 @@ def load_library(name: str, manifest: Any, library: Any, path: str) -> dict[str,
     names = op_functions(module, name, ops) or op_functions(
         wrap_registered_ops(name, ops), name, ops
     )
-    if library.get("portable_ops"):
+    portable, graph = library.get("portable_ops", {}), tf.Graph()
+    if classic := [graph.op_def_for_type(op) for op in ops if op not in portable]:
+        serve_classic_ops(name, classic, names)
+    if portable:
+        from ._frameworks import serve_portable_ops
         from ._portable import complete_ops
 
-        complete_ops(name, path, library["portable_ops"], names)
-    if library["python"]:
-        bound = vars(load_python_module(name, path))
-        names.update({key: value for key, value in bound.items() if not key.startswith("__")})
-    return names
+        complete_ops(name, path, portable, names)
+        serve_portable_ops(name, path, portable, names)
+    return names | _bindings(name, library, path)
+
+
+def _bindings(name: str, library: Any, path: str) -> dict[str, Any]:
+    bound = vars(load_python_module(name, path)) if library["python"] else {}
+    return {key: value for key, value in bound.items() if not key.startswith("__")}
 
 
 def _require_files(name: str, folder: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from .._shared._wrappers import parameter_name, wraps
+from ._functions import function_with
 
 
 def with_own_signature(function: Callable[..., Any], op: Any, is_raw: bool) -> Callable[..., Any]:
@@ -21,7 +22,7 @@ def with_own_signature(function: Callable[..., Any], op: Any, is_raw: bool) -> C
     required = [name for name in names if given[name].default is inspect.Parameter.empty]
     defaults = dict.fromkeys(optional) | {n: given[n].default for n in names if n not in required}
 
-    def call(**arguments: Any) -> Any:
+    def call(arguments: dict[str, Any]) -> Any:
         for variable in variables:
             _pass_handle(op, variable, arguments, given)
         if len({id(arguments[parameter_name(x["name"])]) for x in variables}) < len(variables):
@@ -30,14 +31,13 @@ def with_own_signature(function: Callable[..., Any], op: Any, is_raw: bool) -> C
             arguments[name] = [] if arguments[name] is None else [arguments[name]]
         return function(**arguments)
 
-    # Binding a Signature in each call would take longer than a small op.
-    parameters = ["*"] * is_raw + required + [f"{x}=_defaults[{x!r}]" for x in defaults]
-    passed = ", ".join(f"{x}={x}" for x in (*required, *defaults))
-    made = eval(
-        f"lambda {', '.join(parameters)}: _call({passed})", {"_call": call, "_defaults": defaults}
+    kind = inspect.Parameter.KEYWORD_ONLY if is_raw else inspect.Parameter.POSITIONAL_OR_KEYWORD
+    signature = inspect.Signature(
+        [inspect.Parameter(x, kind) for x in required]
+        + [inspect.Parameter(x, kind, default=value) for x, value in defaults.items()]
     )
-    signature = inspect.signature(made)
-    vars(made := wraps(function)(made))["__signature__"] = signature
+    made = wraps(function)(function_with(signature, "_call({arguments})", {"_call": call}))
+    vars(made)["__signature__"] = signature
     return made
 
 

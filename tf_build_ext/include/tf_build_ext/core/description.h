@@ -91,11 +91,7 @@ TFOP_COLD inline std::string DescribeOp(const Op& op) {
     kernels.Add(DescribeKernelOf(op, *kernel));
   }
   for (const Runtime* runtime = TheRegistry().runtimes; runtime; runtime = runtime->next) {
-    std::string why;
-    for (const Kernel* kernel = op.kernels; kernel && why.empty(); kernel = kernel->next) {
-      if (runtime->obstacle) why = runtime->obstacle(op, *kernel);
-    }
-    obstacles.Set(runtime->name, Json::TextOrNull(why));
+    obstacles.Set(runtime->name, Json::TextOrNull(FindObstacle(op, runtime->obstacle)));
   }
   json.Set("name", Json::Text(op.name));
   json.Set("doc", Json::Text(op.doc));

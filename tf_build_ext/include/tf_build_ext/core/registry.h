@@ -27,12 +27,24 @@ struct Mistake {
   const Mistake* next;
 };
 
+// Says why a runtime can never run a kernel, if so.
+using Obstacle = std::string (*)(const Op&, const Kernel&);
+
+TFOP_COLD inline std::string FindObstacle(const Op& op, Obstacle obstacle) {
+  std::string why;
+  for (const Kernel* kernel = op.kernels; obstacle && kernel && why.empty();
+       kernel = kernel->next) {
+    why = obstacle(op, *kernel);
+  }
+  return why;
+}
+
 // What an adapter tells the core. Each function may be null.
 struct Runtime {
   const char* name;
-  std::string (*obstacle)(const Op&, const Kernel&);  // why it can never run a kernel, if so
-  std::string (*describe)();                          // its state in this process, as JSON
-  void (*catch_up)();                                 // The registry has grown.
+  Obstacle obstacle;
+  std::string (*describe)();  // its state in this process, as JSON
+  void (*catch_up)();         // The registry has grown.
   const Runtime* next;
 };
 

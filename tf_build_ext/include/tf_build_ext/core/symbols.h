@@ -1,4 +1,4 @@
-// Finding a function at run time, in a library that the process has loaded.
+// Finding a function in a library that the process has loaded, and testing an address.
 #pragma once
 
 #include "config.h"
@@ -12,6 +12,9 @@ __declspec(dllimport) long long(__stdcall* __stdcall GetProcAddress(HINSTANCE__*
 }
 #else
 #include <dlfcn.h>
+#include <unistd.h>
+
+#include <cerrno>
 #endif
 
 TFOP_BEGIN_DETAIL
@@ -23,6 +26,7 @@ TFOP_COLD inline void* FindLibrary(const char* file) { return GetModuleHandleA(f
 TFOP_COLD inline void* SymbolOf(void* library, const char* name) {
   return reinterpret_cast<void*>(GetProcAddress(static_cast<HINSTANCE__*>(library), name));
 }
+TFOP_COLD inline bool IsReadable(const void* address) { return address != nullptr; }
 
 #else
 
@@ -31,6 +35,11 @@ TFOP_COLD inline void* FindLibrary(const char* file) {
   return dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
 }
 TFOP_COLD inline void* SymbolOf(void* library, const char* name) { return dlsym(library, name); }
+
+// The system call fails with EFAULT where reading the address would crash.
+TFOP_COLD inline bool IsReadable(const void* address) {
+  return address && (access(static_cast<const char*>(address), F_OK) == 0 || errno != EFAULT);
+}
 
 #endif
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "c/adapter.h"
+#include "litert/adapter.h"
 #include "tensorflow/adapter.h"
 #include "xla/adapter.h"
 
@@ -10,6 +11,7 @@ TFOP_BEGIN_DETAIL
 
 TFOP_RUNTIME void AddRuntimes() {
   AddCRuntime();
+  AddLiteRtRuntime();
   AddXlaRuntime();
   AddTensorFlowRuntime();
 }

@@ -23,11 +23,14 @@ TFOP_COLD inline int CodeOf(DType dtype) {
   return is_known ? kCodes[int(dtype)] - '0' : kNone;
 }
 
+TFOP_COLD inline bool HasDType(const TfopTensor& tensor, DType dtype) {
+  return CodeOf(dtype) == tensor.dtype.code && 8 * InfoOf(dtype).bytes == tensor.dtype.bits &&
+         tensor.dtype.lanes == 1;
+}
+
 TFOP_COLD inline DType DTypeOf(const TfopTensor& tensor) {
-  for (int i = 1; i < kDTypeCount && tensor.dtype.lanes == 1; ++i) {
-    if (CodeOf(DType(i)) == tensor.dtype.code && 8 * kDTypes[i].bytes == tensor.dtype.bits) {
-      return DType(i);
-    }
+  for (int i = 1; i < kDTypeCount; ++i) {
+    if (HasDType(tensor, DType(i))) return DType(i);
   }
   Invalid({"There is no dtype of the code ", +tensor.dtype.code, " with ", +tensor.dtype.bits,
            " bits."});
@@ -123,7 +126,20 @@ class PlainCall final : public Call {
 
   TFOP_COLD CUstream_st* FindStream() override { return static_cast<CUstream_st*>(call_.stream); }
   TFOP_COLD void* NewOutput(const TensorOrAttr& output, const TensorOrAttr*) override {
-    return Allocate(static_cast<int>(&output - Outputs().data), output, call_.on_gpu);
+    const int index = static_cast<int>(&output - Outputs().data);
+    if (!call_.outputs) return Allocate(index, output, call_.on_gpu);
+    const TfopTensor& given = call_.outputs[index];
+    bool fits = given.ndim == output.rank && HasDType(given, output.dtype);
+    for (int axis = 0; fits && axis < output.rank; ++axis) {
+      fits = given.shape[axis] == output.dims[axis];
+    }
+    if (!fits) {
+      Invalid({NameOf(op, output), " should have the dtype ", InfoOf(output.dtype).name,
+               " and the shape ", ShapeText(output.dims, output.rank), "."});
+    }
+    TensorOrAttr placed = output;
+    ReadData(given, placed);
+    return placed.data;
   }
   TFOP_COLD void* NewTemporary(const TensorOrAttr& tensor) override {
     return call_.on_gpu ? Allocate(kNone, tensor, /*on_gpu=*/true) : NewOnHost(tensor);

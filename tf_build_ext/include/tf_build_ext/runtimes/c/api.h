@@ -49,6 +49,9 @@ typedef struct TfopCall {
 
   /* This is null, except in a test. Then `allocate` also gives the temporaries on the host. */
   const TfopLoops* loops;
+
+  /* If this is not null, tfop_run writes to these, and does not ask `allocate` for outputs. */
+  const TfopTensor* outputs;
 } TfopCall;
 
 /* The types of tfop_describe, and of tfop_infer and tfop_run. The first returns JSON, which lasts

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <atomic>
-#include <cerrno>
 #include <cstring>
 
 #include "tf_build_ext/core/parallel.h"
@@ -38,10 +37,8 @@ TFOP_INLINE inline CUstream_st* StreamOf(const void*) { return nullptr; }
 
 #else
 
-// The system call fails with EFAULT where reading the address would crash.
-TFOP_COLD inline bool IsReadable(const void* address) {
-  if (!address || reinterpret_cast<uintptr_t>(address) % alignof(void*)) return false;
-  return access(static_cast<const char*>(address), F_OK) == 0 || errno != EFAULT;
+TFOP_COLD inline bool HoldsPointer(const void* address) {
+  return reinterpret_cast<uintptr_t>(address) % alignof(void*) == 0 && IsReadable(address);
 }
 
 TFOP_COLD inline bool IsSchedule(void* function) {
@@ -67,10 +64,10 @@ TFOP_COLD inline ThreadPool ThreadPoolOf(const CpuDevice* device) {
   // Finding a function's name takes milliseconds, so each answer is kept, by the pool's vtable.
   static std::atomic<const void*> accepted, refused;
   if (!IsPlausible(device)) return OwnThreads::Pool(ProcessorCount());
-  if (accepted.load() || IsReadable(device->pool)) {
+  if (accepted.load() || HoldsPointer(device->pool)) {
     void* const* vtable = *device->pool;
     if (vtable != accepted.load() && vtable != refused.load()) {
-      (IsReadable(vtable) && IsSchedule(vtable[0]) ? accepted : refused).store(vtable);
+      (HoldsPointer(vtable) && IsSchedule(vtable[0]) ? accepted : refused).store(vtable);
     }
     if (vtable && vtable == accepted.load()) {
       return {device->threads, ScheduleOnEigenPool, const_cast<void* const**>(device->pool)};
@@ -91,7 +88,7 @@ TFOP_COLD inline CUstream_st* StreamOf(const void* context) {
   static std::atomic<const void*> confirmed;
   const unpromised::ForKernels& found = unpromised::for_kernels;
   const GpuDevice* device = found.gpu_device(context);
-  if (!device || !(confirmed.load() || IsReadable(device->stream_interface)) ||
+  if (!device || !(confirmed.load() || HoldsPointer(device->stream_interface)) ||
       *device->stream_interface != found.stream_vtable + 2) {
     Fail(Code::kUnimplemented,
          {"This TensorFlow's GPU device is not one whose stream the op can find. Rebuild the op "

@@ -1,0 +1,3 @@
+import os
+
+os.environ["JAX_NUM_CPU_DEVICES"] = "4"
