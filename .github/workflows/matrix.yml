@@ -48,6 +48,7 @@ jobs:
           - {suite: tools, packages: distcc gdb}
           - {suite: full}
           - {suite: gpu}
+          - {suite: runtimes}
           - {suite: installers}
           - {suite: legacy}
           - {suite: asan}

@@ -11,6 +11,7 @@ from typing import Any
 
 from .._util import log
 from . import comparisons, gradients, kernel_checks
+from .in_runtimes import RUNTIMES
 from .library import Library, Trial
 from .model import DTYPES, EPSILONS, Case, Finding, Hang, LeftOut, Refusal, tensors
 from .recipes import Recipe, dtype_choices, explore, smaller
@@ -38,11 +39,12 @@ _IN_TENSORFLOW: dict[str, Callable[[Trial], bool]] = {
     "static shapes": comparisons.static_shapes,
     "graph": comparisons.graph,
     "XLA": comparisons.xla,
+    **{name: functools.partial(comparisons.other_runtime, name) for name in RUNTIMES},
 }
 _OF_GRADIENTS = {"gradient": gradients.first_order, "second order": gradients.second_order}
 # These run on some of the small cases, the empty one and the large ones.
-_SLOW, _EVERY, _LARGE = ("graph", "XLA"), 7, 1000
-_ONCE_AN_OP = ("static shapes", *_OF_GRADIENTS)
+_SLOW, _EVERY, _LARGE = ("graph", "XLA", *RUNTIMES), 7, 1000
+_ONCE_AN_OP = ("static shapes", "LiteRT", *_OF_GRADIENTS)
 # Edge values make ties and singular matrices, where right results need not agree.
 _OF_EDGES = ("a second call", "unwritten memory")
 _SECONDS_TO_SHRINK = 10
@@ -143,7 +145,7 @@ class Checker:
         def is_wanted(check: str) -> bool:
             if recipe.has_edges:
                 return check in _OF_EDGES
-            return is_sample if check in _SLOW else is_first or check not in _ONCE_AN_OP
+            return (is_sample or check not in _SLOW) and (is_first or check not in _ONCE_AN_OP)
 
         try:
             self._check(recipe.case(), is_wanted)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from .closeness import mismatch
+from .in_runtimes import is_installed
 from .in_tensorflow import Shapes
 from .library import Trial, why_not_plain
 from .model import (
@@ -117,6 +118,24 @@ def xla(trial: Trial) -> bool:
     if obstacle := trial.op["obstacles"]["xla"] or runtime["xla_obstacle"]:
         raise LeftOut(obstacle.partition(". ")[0])
     return _in_tensorflow(trial, "xla", "With jit_compile=True")
+
+
+def other_runtime(runtime: str, trial: Trial) -> bool:
+    case = trial.case
+    if case.device != "CPU" or why_not_plain(case) or not is_installed(runtime):
+        return False
+    if obstacle := trial.library.entry["portable_ops"][trial.op["name"]]["obstacles"][runtime]:
+        raise LeftOut(obstacle)
+    for attr in trial.op["attrs"]:
+        if "func" in attr["kind"] or "tensor" in attr["kind"]:
+            raise LeftOut(f"the op has a {attr['kind']} attr")
+        if runtime == "LiteRT" and case.attrs[attr["name"]] == [] and attr.get("default"):
+            return False  # The converter drops it, so the op rightly fails.
+    if runtime == "LiteRT" and not all(output.size for output in trial.outputs):
+        return False  # Its interpreter cannot always give Python an empty tensor.
+    run = functools.partial(trial.library.tensorflow.run_in, runtime, case)
+    trial.expect("gives the same result in each runtime", f"In {runtime}", run)
+    return True
 
 
 def static_shapes(trial: Trial) -> bool:

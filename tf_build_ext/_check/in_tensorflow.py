@@ -19,6 +19,7 @@ from .._shared._manifest import read_manifest
 from .._shared._wrappers import names_of, parameter_name
 from .._shipped._loader import load_unregistered
 from .._util.errors import BuildError
+from .in_runtimes import in_jax, in_litert, in_torch
 from .memory import bytes_of, filling_heap
 from .model import Array, Arrays, Case, Finding, Refusal, element, error_of
 from .plain import Poison
@@ -118,6 +119,16 @@ class TensorFlowRunner:
                 raise Finding("does not change its inputs", f"It changed {where}.")
         return outputs
 
+    def run_in(self, runtime: str, case: Case) -> Arrays:
+        """Call the same function with another runtime's tensors, or convert it for LiteRT."""
+        function, library = self._function(case), self._modules[case.op["module"]].library_path
+        try:
+            if runtime == "LiteRT":
+                return in_litert(function, case.inputs, library)
+            return (in_jax if runtime == "JAX" else in_torch)(function, case.inputs)
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise Refusal(str(error)) from None
+
     def static_shapes(self, case: Case, shapes: Shapes) -> Shapes:
         tf = self._tf
         with tf.Graph().as_default(), self._calling(case):
@@ -171,7 +182,7 @@ class TensorFlowRunner:
         def call(*inputs: Any) -> list[Any]:
             arguments = case.by_name("inputs", self._with_variables(case, inputs)) | attrs
             result = function(**{parameter_name(name): x for name, x in arguments.items()})
-            outputs = filter(self._tf.is_tensor, self._tf.nest.flatten(result))
+            outputs = (x for x in self._tf.nest.flatten(result) if hasattr(x, "dtype"))
             variables = (arguments[x["name"]] for x in case.op["inputs"] if x["variable"])
             return [*outputs, *(variable.read_value() for variable in variables)]
 

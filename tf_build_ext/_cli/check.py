@@ -46,6 +46,7 @@ def run(arguments: argparse.Namespace, session: Session) -> None:
         )
     # These need NumPy, which comes with TensorFlow.
     from .._check.checker import Checker  # noqa: PLC0415
+    from .._check.in_runtimes import RUNTIMES, is_installed  # noqa: PLC0415
     from .._check.in_tensorflow import TensorFlowRunner  # noqa: PLC0415
     from .._check.library import Library  # noqa: PLC0415
     from .._check.remote import Remote  # noqa: PLC0415
@@ -63,6 +64,9 @@ def run(arguments: argparse.Namespace, session: Session) -> None:
             )
         for unknown in set(arguments.ops).difference(ops):
             raise BuildError(f"There is no op {unknown}.", suggest(unknown, ops))
+        absent = [name for name in RUNTIMES if not is_installed(name)]
+        if absent and any(entry.get("portable_ops") for entry in entries):
+            log.info(f"not installed, and so not compared: {', '.join(absent)}")
         for entry in entries:
             log.info(f"checking {entry['path']}")
             with contextlib.closing(

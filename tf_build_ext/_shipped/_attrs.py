@@ -26,7 +26,8 @@ def _text(value: Any) -> str:
 
 
 def _shape(value: Any) -> list[int | None] | None:
-    return None if value is None else [x if x is None else operator.index(x) for x in value]
+    is_unknown = value is None or getattr(value, "rank", 0) is None  # as a TensorShape may be
+    return None if is_unknown else [x if x is None else operator.index(x) for x in value]
 
 
 def _tensor(value: Any) -> dict[str, Any]:
