@@ -62,7 +62,11 @@ class Xla {
     if (major && call_module.Load())
       api_ = static_cast<const ffi::Api*>(call_module.functions.ffi_api());
     if (!api_ || api_->version.major_version != 0) {
-      obstacle = kUnknownTensorFlow;
+      // libtensorflow has no libtensorflow_cc, and hides XLA's functions, so no rebuild would help.
+      obstacle = FindLibrary(kTensorFlowFiles[1])
+                     ? kUnknownTensorFlow
+                     : "this build of TensorFlow does not export XLA's interface for custom calls. "
+                       "Run the model from Python";
       return;
     }
     // XLA refuses versions that are later than its own, and in time drops old ones.
