@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from . import _ops
 from ._pooling import compact_bilinear_pooling_layer
 
 __all__ = ["CompactBilinearPooling"]
+
+_cast = getattr(keras, "ops", keras.backend).cast  # Keras 2 has no keras.ops.
 
 
 @keras.saving.register_keras_serializable("bilinear_fft")
@@ -45,14 +46,14 @@ class CompactBilinearPooling(keras.layers.Layer):
             "compute_size": compute_size,
         }
 
-    def call(self, inputs: Any) -> tf.Tensor:
+    def call(self, inputs: Any) -> Any:
         pair = inputs if isinstance(inputs, list | tuple) else (inputs, inputs)
         if len(pair) != 2:
             raise ValueError(f"Pass one tensor or a pair, not a list of {len(pair)}.")
-        first, second = (tf.cast(tensor, tf.float32) for tensor in pair)
+        first, second = (_cast(tensor, "float32") for tensor in pair)
         top = compact_bilinear_pooling_layer(first, second, **self._options)
         # Sums of products overflow float16, so mixed precision gets float32.
-        return tf.cast(top, self.variable_dtype)
+        return _cast(top, self.variable_dtype)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **self._options}
