@@ -64,9 +64,7 @@ class SharedKernel {
       CUstream_st* stream;
       int64_t gpu;  // A stream's address may be used again, on another GPU.
     };
-    int gpu = kNone;
-    if (on_gpu) CudaDriver::Get().get_device(&gpu);
-    const Place place = {&op, stream, gpu};
+    const Place place = {&op, stream, on_gpu ? CudaDriver::Get().CurrentGpu() : kNone};
     // The JSON comes first, so that a NUL ends it.
     std::string key = Concat({json, '\0'});
     key.append(reinterpret_cast<const char*>(&place), sizeof place);

@@ -7,6 +7,7 @@
 #include "symbols.h"
 #include "tf_build_ext/error.h"
 
+struct CUctx_st;
 struct CUevent_st;
 struct CUstream_st;
 
@@ -38,12 +39,25 @@ struct CudaDriver {
     return driver;
   }
 
+  // A thread has no context until it needs one, as PyTorch's threads for gradients show. CUDA's
+  // runtime would then use the first GPU's.
+  TFOP_COLD int CurrentGpu() const {
+    int gpu = 0;
+    if (get_device.Try(&gpu) == 0) return gpu;
+    CUctx_st* context = nullptr;
+    retain_context(&context, 0);
+    set_context(context);
+    return 0;
+  }
+
   using Copy = Function<void* /*to*/, const void* /*from*/, size_t, CUstream_st*>;
   Copy copy_to_host = {"cuMemcpyDtoHAsync_v2"};
   Copy copy_to_gpu = {"cuMemcpyHtoDAsync_v2"};
   Copy copy_within_gpu = {"cuMemcpyDtoDAsync_v2"};
   Function<CUstream_st*> wait = {"cuStreamSynchronize"};
   Function<int*> get_device = {"cuCtxGetDevice"};
+  Function<CUctx_st**, int> retain_context = {"cuDevicePrimaryCtxRetain"};
+  Function<CUctx_st*> set_context = {"cuCtxSetCurrent"};
   Function<CUevent_st**, unsigned> new_event = {"cuEventCreate"};
   Function<CUevent_st*, CUstream_st*> record_event = {"cuEventRecord"};
   Function<CUevent_st*> query_event = {"cuEventQuery"};
