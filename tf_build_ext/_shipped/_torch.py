@@ -160,6 +160,8 @@ class _Operator:
         op, outputs = self._op, self._unpacked(output)
         if op.saved:
             ctx.mark_non_differentiable(*self._tensors([outputs[index] for index in op.saved]))
+            # Without this private flag, PyTorch fills a gradient with zeros for each of them.
+            ctx._materialize_non_diff_grads = False
         # A tensor that is saved can be neither freed nor changed in place. Of the others, the
         # gradient needs only the dtypes.
         ctx.attrs, ctx.dtypes = inputs[-1], list(map(_dtype, inputs[:-1]))
