@@ -74,6 +74,15 @@ def frameworks(name: str = "frameworks", *requirements: str) -> Path:
     return prefix
 
 
+def frameworks_with_cuda() -> Path:
+    """Return an environment with the CUDA builds of JAX and PyTorch. It takes 6 GB."""
+    prefix = ensure("frameworks-cuda", "pip")
+    # Unlike uv, pip can be configured to take these large files from a disk.
+    requirements = ("torch==2.14.1", "jax[cuda13]>=0.10", "pytest")
+    run(program(prefix), "-m", "pip", "install", "--quiet", "--no-compile", *requirements)
+    return prefix
+
+
 def foreign(name: str, platform: str, *requirements: str) -> Path:
     """Return a folder with these requirements, installed for Python 3.11 on another platform."""
     folder = ENVS / name

@@ -24,6 +24,7 @@ _CUDA13 = _PACKAGES / "nvidia/cu13"
 _LIBRARIES = {
     "libcuda.so.1": "cu",
     "libcudart.so.12": "(__)?cuda",
+    "libcudart.so.13": "(__)?cuda",
     "libcublas.so.12": "cublas(?!Lt)",
     "libcublasLt.so.12": "cublasLt",
     "libcudnn.so.8": "cudnn",
@@ -71,9 +72,23 @@ def environment(tensorflow="2.22", toolkit=_CUDA13):
     }
 
 
+def environment_for_frameworks():
+    """Return the variables that give the GPUs to the CUDA 13 builds of JAX and PyTorch."""
+    env = environment()
+    # Both would load NVIDIA's wheels by their paths.
+    folder = env["EMULATED_GPU"] / "nvidia/emulated/lib"
+    names = ("libcudart.so.13", "libcudnn.so.9", "libcufft.so.12")
+    return env | {
+        "LD_PRELOAD": " ".join(str(folder / name) for name in names),
+        "CUDA_ROOT": env["CUDA_HOME"] / "xla",  # JAX takes ptxas from there.
+        "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    }
+
+
 def _make(folder, fill):
     """Fill the folder, unless that was done with the emulator's sources as they are."""
-    sources = [HERE / "build.py", *HERE.glob("*.sh"), *HERE.glob("cuda/*"), *HERE.glob("ptx/*.*")]
+    sources = [*HERE.glob("*.py"), *HERE.glob("*.sh"), *HERE.glob("cuda/*"), *HERE.glob("ptx/*.*")]
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(sources)))).hexdigest()
     stamp = folder / "sources.stamp"
     if not (stamp.is_file() and stamp.read_text() == digest):
@@ -102,6 +117,8 @@ def _build(home):
     _run(*compiler, f"-isystem{_CUDA12_HEADERS}", *linking, "-xc++", "-", source=sources)
 
     ours, known = _functions(emulator), _functions(_TENSORFLOW / "libtensorflow_framework.so.2")
+    # PyTorch loads only if it finds each function that it imports.
+    known |= _functions(_CUDA13 / "lib/libcudart.so.13") | {"cudnnSetCTCLossDescriptor_v9"}
 
     def forward(prefix, visibility, *flags):
         names = (name for name in sorted(ours | known) if re.match(f"{prefix}[A-Z]", name))
@@ -117,6 +134,8 @@ def _build(home):
     forward("(__)?cuda", "hidden", "-c", "-o", home / "runtime.o")
     _run("ar", "rcs", home / "libcudart_static.a", home / "runtime.o")
 
+    (home / "jax_plugins").mkdir()
+    shutil.copy(HERE / "jax_plugin.py", home / "jax_plugins/emulated.py")
     (home / "bin").mkdir()
     shutil.copy(HERE / "nvidia-smi.sh", home / "bin/nvidia-smi")
     translate = ["env", f"PYTHONPATH={HERE.parent}", sys.executable, "-S", "-m", "emulated_gpu.ptx"]

@@ -2,6 +2,8 @@
 
 import shutil
 
+import filelock
+
 import environments
 
 from .projects import PROJECTS, Project, assert_none_skipped, compiler_warnings
@@ -15,6 +17,11 @@ def build_runtimes(folder, **env):
     shutil.copy(PROJECTS / "dual/ops.cc", folder)
     assert compiler_warnings(project.build(env={"TF_NEED_CUDA": 0, **env})) == []
     return project
+
+
+def frameworks_with_cuda():
+    with filelock.FileLock(environments.ENVS / "frameworks-cuda.lock"):
+        return environments.frameworks_with_cuda()
 
 
 def run_in(prefix, project, tests, **env):

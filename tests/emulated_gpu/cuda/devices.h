@@ -4,6 +4,7 @@
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
+#include <atomic>
 #include <cstdint>
 
 #include "fail.h"
@@ -18,6 +19,8 @@ constexpr int kMaxSharedBytes = 163 << 10;
 
 inline thread_local int current_device = 0;
 inline thread_local bool has_context = false;
+// Once the runtime has allocated on a GPU, PyTorch no longer selects it in each new thread.
+inline std::atomic<bool> is_started[kDevices];
 
 // These are an A100's limits, with few multiprocessors. The driver numbers its attributes alike.
 inline int Attribute(int attribute) {

@@ -1,4 +1,4 @@
-// libcuda: the part of the driver API that TensorFlow and XLA call.
+// libcuda: the part of the driver API that TensorFlow, XLA and PyTorch call.
 #include <cuda.h>
 
 #include "copies.h"
@@ -34,6 +34,11 @@ extern "C" {
 
 CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
 CUresult cuDriverGetVersion(int* version) { return Give(version, 13000); }
+// NVIDIA's own libraries start with this. They then fail, as they do on a machine with no driver.
+CUresult cuGetProcAddress(const char*, void** function, int, cuuint64_t,
+                          CUdriverProcAddressQueryResult*) {
+  return *function = nullptr, CUDA_ERROR_NOT_FOUND;
+}
 CUresult cuGetErrorName(CUresult error, const char** name) {
   return Give(name, cudaGetErrorName(cudaError_t(error)));
 }
@@ -57,9 +62,9 @@ CUresult cuDeviceGetPCIBusId(char* id, int size, CUdevice device) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned* flags, int* active) {
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
   *flags = 0;
-  return Give(active, 0);
+  return Give(active, is_started[device].load());
 }
 CUresult cuDevicePrimaryCtxSetFlags(CUdevice, unsigned) { return CUDA_SUCCESS; }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {

@@ -3,13 +3,15 @@
 
 #include <cstdio>
 
-#include "fail.h"
+#include "devices.h"
 
 constexpr int kNvmlNotSupported = 3;
 
 extern "C" {
 
+int nvmlInit() { return 0; }
 int nvmlInit_v2() { return 0; }
+int nvmlDeviceGetCount_v2(unsigned* count) { return *count = emulator::kDevices, 0; }
 int nvmlDeviceGetHandleByPciBusId_v2(const char*, void**) { return kNvmlNotSupported; }
 const char* nvmlErrorString(int) { return "not supported"; }
 int nvmlSystemGetDriverVersion(char* version, unsigned size) {

@@ -64,6 +64,15 @@ const char* cudaGetErrorName(cudaError_t error) {
   }
 }
 
+// PyTorch finds the driver's functions by this.
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned,
+                                             unsigned long long,
+                                             cudaDriverEntryPointQueryResult* result) {
+  *function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+  return Store(result,
+               *function ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound);
+}
+
 // Devices. cudaGetDeviceProperties is in properties.cc.
 
 cudaError_t cudaGetDeviceCount(int* count) { return Store(count, kDevices); }
@@ -92,6 +101,7 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return Store(total, kDeviceBytes);
 }
 cudaError_t cudaMalloc(void** data, size_t bytes) {
+  is_started[current_device] = has_context = true;
   *data = reinterpret_cast<void*>(memory.Allocate(current_device, bytes));
   return Record(*data ? cudaSuccess : cudaErrorMemoryAllocation);
 }
@@ -125,6 +135,9 @@ cudaError_t cudaMemset(void* to, int value, size_t bytes) {
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   return Store(stream, TheStreams().Create(current_device, !(flags & cudaStreamNonBlocking)));
 }
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int) {
+  return cudaStreamCreateWithFlags(stream, flags);
+}
 cudaError_t cudaStreamCreate(cudaStream_t* stream) { return cudaStreamCreateWithFlags(stream, 0); }
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return TheStreams().Poll(TheStreams().Queue(stream)), cudaSuccess;
@@ -142,6 +155,10 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status)
 cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status,
                                      unsigned long long*, cudaGraph_t*, const cudaGraphNode_t**,
                                      size_t*) {
+  return cudaStreamIsCapturing(stream, status);
+}
+#undef cudaStreamGetCaptureInfo  // CUDA 13 drops the suffix that this macro adds.
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status) {
   return cudaStreamIsCapturing(stream, status);
 }
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
