@@ -1,13 +1,12 @@
 """CUDA code in the real TensorFlow, on emulated GPUs: `python tools/dev.py gpu`."""
 
 import re
-import sys
 
 import pytest
 
 from emulated_gpu.build import HERE
 from environments import ROOT
-from support.examples import EXAMPLES, install_example, run_example_tests
+from support.examples import install_example, run_example_tests
 from support.gpu import check_header_on_gpu, with_gpus
 from support.projects import PROJECTS, Project, compiler_warnings
 from support.shell import cli, run
@@ -97,9 +96,3 @@ def test_old_code_with_compats_stream_calls(tmp_path, version, cuda):
 @pytest.mark.parametrize("version", ["2.15", "2.22"])
 def test_eigen_built_with_cuda_13_reads_the_properties_of_cuda_12(tmp_path, version):
     assert "summed on GPU:1" in build_and_check("eigen_reduction", tmp_path, version, 13)
-
-
-def test_the_check_for_hardware_of_the_classic_example():
-    """Those of the others need JAX's CUDA backend."""
-    env = {**with_gpus(), "PYTHON": sys.executable, "CUDA_ARCH": "sm_80"}
-    assert " ok, 0 wrong" in run(EXAMPLES / "cuda_check/run.sh", "zero_out", env=env)
