@@ -117,6 +117,23 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
   }
 }
 
+// Unlike the above, this gives zeros for the host's ordinary memory.
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** values,
+                                CUdeviceptr address) {
+  const auto [start, bytes] = memory.BlockOf(address);
+  for (unsigned i = 0; i < count; ++i) {
+    if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) {
+      Give(static_cast<uint64_t*>(values[i]), start);
+    } else if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE) {
+      Give(static_cast<uint64_t*>(values[i]), bytes);
+    } else if (cuPointerGetAttribute(values[i], attributes[i], address)) {
+      if (attributes[i] != CU_POINTER_ATTRIBUTE_MEMORY_TYPE) Lacks("the attribute ", attributes[i]);
+      Give(static_cast<int*>(values[i]), 0);
+    }
+  }
+  return CUDA_SUCCESS;
+}
+
 // Reserved addresses have their memory at once, so a handle only has to name its GPU.
 CUresult cuMemGetAllocationGranularity(size_t* bytes, const CUmemAllocationProp*,
                                        CUmemAllocationGranularity_flags) {

@@ -28,10 +28,16 @@ class Memory {
   }
 
   bool IsPageable(uint64_t address) {
-    if (DeviceOf(address) != kHost) return false;
+    return DeviceOf(address) == kHost && !BlockOf(address).second;
+  }
+
+  // Returns the start and the size of the allocation that has the address, or zeros.
+  std::pair<uint64_t, uint64_t> BlockOf(uint64_t address) {
     const std::lock_guard lock(mutex_);
-    auto after = pinned_.upper_bound(address);
-    return after == pinned_.begin() || (--after, address >= after->first + after->second);
+    const Sizes& sizes = DeviceOf(address) == kHost ? pinned_ : blocks_;
+    auto after = sizes.upper_bound(address);
+    if (after == sizes.begin() || (--after, address >= after->first + after->second)) return {};
+    return *after;
   }
 
   // Returns 0 if the GPU is full.
