@@ -1,6 +1,7 @@
 """Checks on the emulated GPUs that the default and the slow suites share."""
 
 from emulated_gpu.build import environment
+from environments import ROOT
 
 from .compilers import toolkit
 from .projects import PROJECTS, Project, assert_none_skipped, compiler_warnings
@@ -23,7 +24,6 @@ def check_header_on_gpu(folder, tensorflow="2.22", cuda=13):
     venv = Venv(folder / "venv", tensorflow)
     venv.uv_install("pytest")
     tests = project.root / "tests"
+    path = [project.root, PROJECTS.parent, ROOT]  # support.c_interface imports the plugin's types.
     env["MALLOC_PERTURB_"] = 85  # A queued copy from memory that was freed too early then shows.
-    assert_none_skipped(
-        venv.pytest("--capture=sys", tests, path=[project.root, PROJECTS.parent], env=env)
-    )
+    assert_none_skipped(venv.pytest("--capture=sys", tests, path=path, env=env))
