@@ -2,6 +2,7 @@
 
 import pytest
 
+from tf_build_ext._diagnose.compiler_output import own_use
 from tf_build_ext._diagnose.old_code import hint
 
 STATUS = "absl::lts_20260526::Status"
@@ -58,6 +59,11 @@ COVERED = {
     "std::max<int64_t>": [
         "error: no matching function for call to 'max(tsl::int64&, long long int)'"
     ],
+    "flat<tstring>()": [
+        "In instantiation of 'struct tensorflow::DataTypeToEnum<std::__cxx11::basic_string<char>'",
+        "error: static assertion failed: std::string is no longer a scalar type, use "
+        "tensorflow::tstring",
+    ],
     "makes those final": ["error: cannot derive from 'final' base 'Config' in derived type 'Mine'"],
     "CXX11/Tensor": [
         "fatal error: 'unsupported/Eigen/CXX11/src/Tensor/TensorMap.h' file not found"
@@ -75,8 +81,9 @@ TO_PORT = {
     "cuda_driver.h is gone": [
         "fatal error: 'tensorflow/stream_executor/cuda/cuda_driver.h' file not found"
     ],
-    "flat<tstring>()": [
-        "In instantiation of 'struct tensorflow::DataTypeToEnum<std::__cxx11::basic_string<char> >'"
+    "Copy an element to a std::string": [
+        "error: 'const class tsl::tstring' has no member named 'substr'",
+        "error: cannot convert 'tsl::tstring*' to 'std::string*' in initialization",
     ],
     "std::string(piece)": ["error: no member named 'ToString' in 'std::basic_string_view<char>'"],
     "#define EIGEN_USE_GPU": [
@@ -146,3 +153,18 @@ def test_every_hint_is_a_whole_sentence():
         assert all(
             line.endswith(".") and "  " not in line for line in hint(output, False).split("\n")
         )
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "/tf/tensor.h: In instantiation of 'f':\n/tf/op.h:5:1:   required from 'g'\n"
+        "op.cc:3:62:   required from here\n/tf/tensor.h:9:1: error: no\n",
+        "/tf/tensor.h:9:1: error: no\nop.cc:3:62: note: in instantiation of 'f' requested here\n",
+    ],
+    ids=["g++", "clang"],
+)
+def test_an_error_in_an_installed_template_is_at_the_line_that_used_it(output, tmp_path):
+    assert own_use(output, output.index("/tf/tensor.h:9"), tmp_path) == "op.cc:3:"
+    own = output.replace("/tf/tensor.h", "mine.h")
+    assert own_use(own, own.index("mine.h:9"), tmp_path) is None

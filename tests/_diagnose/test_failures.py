@@ -130,6 +130,13 @@ def test_a_compiler_that_was_killed(project, tmp_path, source, body):
     assert re.search(r"memory ran out.*\n.*MAX_JOBS=1", project.failure(env={"CXX": compiler}))
 
 
+def test_an_error_in_an_installed_template_names_the_line_that_used_it(project):
+    project.write("op.cc", "#include <vector>\nstd::vector<const int> sizes;")
+    error = final_error(project.build(fails=True))
+    assert "op.cc:2: error: static assertion failed: std::vector must have a non-const" in error
+    assert "Correct the error at line 2 of op.cc" in error
+
+
 def test_a_quoted_source_line_is_no_diagnosis(project):
     project.write("op.cc", 'int broken = "Cannot allocate memory; No space left on device";')
     assert "Correct the error at line 1 of op.cc" in project.failure()

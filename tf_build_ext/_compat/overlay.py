@@ -17,6 +17,7 @@ from .additions import Addition, additions, cccl_headers, extend, replacements
 from .changes import CUB_FOLDERS, CUB_PREFIXES, CUDA_PREFIXES, EIGEN_MODULES, MOVED_FOLDERS, changes
 
 _ABSL_STATUS = (2, 13)  # from here on tensorflow::Status is absl's, as the additions assume
+_TENSOR = "tensorflow/core/framework/tensor.h"
 _WITH_NARROW_INTEGERS = [
     f"tensorflow/core/{name}.h"
     for name in ("platform/types", "framework/types", "framework/register_types")
@@ -62,6 +63,11 @@ def _extended(folders: Sequence[Path]) -> dict[str, str]:
             text = copies.get(header) or Path(path).read_text("utf-8", "surrogateescape")
             text = re.sub(r"using (\w+::(u?int[24]));", r"using tf_\2 = \1;", text)
             copies[header] = re.sub(r"(?<![\w.])(?<!tsl::)(u?int[24])\b", r"tf_\1", text)
+    # flat<string>() and its kin give the tstrings that the tensor holds.
+    if path := locate(_TENSOR, folders):
+        text = copies.get(_TENSOR) or Path(path).read_text("utf-8", "surrogateescape")
+        text = re.sub(r"(?<=\()base<(const )?T>", r"base<\1StoredAs<T>>", text)
+        copies[_TENSOR] = text.replace("!std::is_same<T, std::string>::value", "true")
     return copies
 
 

@@ -1,6 +1,7 @@
 """Read what g++, clang and nvcc could not find."""
 
 import re
+from pathlib import Path
 
 _QUOTES = str.maketrans(dict.fromkeys('\u2018\u2019\u201c\u201d"`', "'"))
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
@@ -9,6 +10,8 @@ _SYNTAX = re.compile(r"expected (?:a )?';'|must be a (?:class or )?namespace nam
 _NO_FILE = re.compile(
     r"(\S+): No such file or directory|'(.*?)' file not found|cannot open source file '(.*?)'"
 )
+# g++ lists the uses that led to an error before it, and clang after it, the innermost first.
+_USE = re.compile(r"^(\S.*?):(\d+):\d+:(?:   required |.* requested here$)", re.MULTILINE)
 _NAME, _SCOPE = r"'(?P<name>\w+)'", r"'(?P<scope>[^']*)'"
 _NO_NAME = [
     re.compile(pattern)
@@ -33,6 +36,20 @@ def plain(output: str) -> str:
 def errors(output: str) -> list[tuple[str, str]]:
     """Return each error's message, and the line of source below it."""
     return _ERROR.findall(output)
+
+
+def own_use(output: str, start: int, root: Path) -> str | None:
+    """Return `file:line:` of the project's code that led to an error in an installed header."""
+
+    def is_own(file: str) -> bool:
+        return (root / file).is_relative_to(root) and "-packages" not in file
+
+    before, error = output[:start], output[start:]
+    place = re.match(r"(.+?):\d+:", error)
+    if not place or is_own(place[1]):
+        return None
+    context = re.split(r"\bwarning: ", before)[-1] + "error: ".join(error.split("error: ")[:2])
+    return next((f"{file}:{line}:" for file, line in _USE.findall(context) if is_own(file)), None)
 
 
 def missing_header(error: str) -> str | None:

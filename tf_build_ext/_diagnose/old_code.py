@@ -47,8 +47,9 @@ BY_NAME = (
 # These patterns match the compiler's whole output.
 BY_TEXT = (
     (
-        r"DataTypeToEnum<(?:T> \[with T=)?(?:std|tsl|tensorflow)::(?:\w+::)?(?:basic_)?string\b",
-        "String tensors hold tensorflow::tstring now: write flat<tstring>() and the like.",
+        r"error: (?!static.assert)(?=.*\btstring\b).*(?:no member|\bstring\b|basic_string)",
+        "String tensors hold tensorflow::tstring now. Copy an element to a std::string to use its "
+        "methods, and assign the result back. For a pointer or a reference, write tstring.",
     ),
     (
         r"incomplete type '(?:const )?(?:struct )?Eigen::GpuDevice'",
@@ -62,6 +63,11 @@ BY_TEXT = (
 )
 # These are like BY_TEXT, and compat=True fixes them.
 COVERED_BY_TEXT = (
+    (
+        r"DataTypeToEnum<(?:T> \[with T=)?(?:std|tsl|tensorflow)::(?:\w+::)?(?:basic_)?string\b"
+        r"|std::string is no longer a scalar type",
+        "String tensors hold tensorflow::tstring now: write flat<tstring>() and the like.",
+    ),
     (
         r"no matching function for call to '[\w:]*Status::Status\(tensorflow::error::Code"
         r"|no known conversion from '(?:const )?(?:tensorflow::)?error::Code' to 'absl::StatusCode'"

@@ -88,15 +88,22 @@ def explain_step(step: Step, result: Result, target: Target, settings: Settings)
         return BuildError(f"{failed}: {name} is saved as UTF-16.", "Save it as UTF-8.")
     first = re.search(r"^.*\b(error\b.*|fatal +):.*", output, re.MULTILINE)
     line = compiler_output.plain(first[0] if first else "")
+    # An error inside a template of an installed header is the fault of the code that used it.
+    use = first and compiler_output.own_use(output, first.start(), settings.root)
     header = compiler_output.missing_header(line.partition("error: ")[2])
     remedy = (
         hint(result.output, target.spec.compat)
         or op_header_remedy(result.output)
-        or (missing_header_remedy(header, target, settings.root) if header else _other_remedy(line))
+        or (
+            missing_header_remedy(header, target, settings.root)
+            if header
+            else _other_remedy(use or line)
+        )
     )
     if header and target.why_no_cuda:
         remedy += f"\nCUDA was left out because {target.why_no_cuda}"
-    return BuildError(_cause(failed, first and first[0], result), remedy)
+    shown = first and (f"{use} error:{first[0].partition('error:')[2]}" if use else first[0])
+    return BuildError(_cause(failed, shown, result), remedy)
 
 
 def _cause(failed: str, line: str | None, result: Result) -> str:

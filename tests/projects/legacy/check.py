@@ -28,4 +28,5 @@ assert results == [
     "gpu 0",
     "types 1",
     f"version {tf.__version__}",
+    "strings 30 short 1",
 ], results

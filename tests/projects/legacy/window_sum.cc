@@ -100,7 +100,10 @@ class OldHelpersOp : public OpKernel {
     Statuses();
     Shapes(context);
     Utilities(context);
-    context->set_output(0, Tensor(tstring(str_util::Join(results_, "\n"))));
+    Strings();
+    Tensor* text = nullptr;
+    OP_REQUIRES_OK(context, context->allocate_output(0, TensorShape({}), &text));
+    text->scalar<string>()() = str_util::Join(results_, "\n");
   }
 
  private:
@@ -138,6 +141,16 @@ class OldHelpersOp : public OpKernel {
     std::array<int64, 3> output, padding;
     TF_CHECK_OK(Get3dOutputSize({8, 9, 10}, {2, 3, 4}, {1, 2, 3}, VALID, &output, &padding));
     Say("volume", output[0], output[1], output[2]);
+  }
+
+  void Strings() {
+    Tensor words(DataTypeToEnum<string>::value, TensorShape({2, 2}));
+    words.flat<string>().setConstant("short");
+    words.matrix<std::string>()(1, 0) = string(30, 'x');
+    const Tensor row = words.SubSlice(1);
+    TTypes<string>::ConstFlat all = std::as_const(words).flat<string>();
+    const string& last = all(3);
+    Say("strings", all(2).size(), last, row.unaligned_flat<string>()(0) == all(2));
   }
 
   void Utilities(OpKernelContext* context) {

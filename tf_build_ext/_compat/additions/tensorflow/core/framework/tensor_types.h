@@ -7,3 +7,14 @@ auto To32BitDims(const Sizes& sizes) {
   return narrow;
 }
 }  // namespace tensorflow
+
+// always
+#include "tensorflow/core/platform/tstring.h"
+namespace tensorflow {
+/* String tensors held std::string once. overlay.py makes Tensor's accessors use this. */
+template <typename T>
+using StoredAs =
+    std::conditional_t<std::is_same_v<std::remove_const_t<T>, std::string>, tstring, T>;
+template <int NDIMS, typename IndexType>
+struct TTypes<std::string, NDIMS, IndexType> : TTypes<tstring, NDIMS, IndexType> {};
+}  // namespace tensorflow

@@ -1,0 +1,5 @@
+// always
+namespace tensorflow {
+template <>
+struct DataTypeToEnum<std::string> : DataTypeToEnum<tstring> {};
+}  // namespace tensorflow
