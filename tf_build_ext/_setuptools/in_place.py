@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import runpy
 import sys
@@ -31,6 +32,8 @@ def run_setup(
     sys.argv = [invocation.script, "--quiet", "build_ext", "--inplace", *invocation.options]
     projects: list[setuptools.Distribution] = []
     inspected_projects.set(projects)
+    # A build in place needs no name, so setuptools' failure to guess one is no news.
+    logging.getLogger().addFilter(lambda record: "impossible to derive" not in str(record.msg))
     # The command's own output may be read by a shell.
     with with_config(config), contextlib.redirect_stdout(sys.stderr):
         try:
