@@ -60,15 +60,24 @@ TESTS = """
         assert (array_ops.stack, control_flow_ops.cond) == (tf.stack, tf.cond)
 
     @pytest.mark.parametrize("code, words", [
-        ("import tensorflow.contrib.slim as slim", "tf.contrib.slim is gone.*pip install.*tf-slim"),
-        ("from tensorflow.contrib import rnn", "tf.contrib.rnn is gone.*tf.compat.v1"),
-        ("tf.layers.dense", "needs Keras 2.*tf-keras <2.23"),
-        ("tf.nn.rnn_cell.GRUCell", "needs Keras 2"),
+        ("import tensorflow.contrib.slim as slim", "install --no-deps tf-slim 'tf-keras <2.23'"),
+        ("from tensorflow.contrib import seq2seq", "tf.contrib.seq2seq is gone.*tf.compat.v1"),
+        ("from tensorflow import layers", "needs tf-keras.*tf-keras <2.23"),
+        ("import tensorflow.nn.rnn_cell", "needs tf-keras"),
+        ("from keras.engine.topology import Layer", "needs tf-keras"),
         ("from tensorflow.examples.tutorials import mnist", "needs porting"),
     ])
     def test_what_is_gone(code, words):
         with pytest.raises(ImportError, match=words):
             exec(code, globals())
+
+    def test_attributes_that_are_gone():
+        assert hasattr(tf, "contrib") and tf.__cxx11_abi_flag__ == 1
+        assert not (hasattr(tf, "layers") or hasattr(tf.contrib, "slim"))
+        with pytest.raises(AttributeError, match="tf.contrib.layers needs tf-slim and tf-keras"):
+            tf.contrib.layers.xavier_initializer()
+        from keras.utils import to_categorical
+        assert to_categorical([1]).tolist() == [[0, 1]]
 """
 
 
@@ -87,7 +96,7 @@ def test_a_script_and_pytest(project, tmp_path):
     output = v1(
         "-m", "pytest", "test_old.py", cwd=old.root, env={"PYTHONPATH": "env/site-packages"}
     )
-    assert " 7 passed" in output
+    assert " 9 passed" in output
 
 
 def test_a_stale_library_is_rebuilt_first(project, tmp_path):
@@ -116,3 +125,5 @@ def test_a_stale_library_is_rebuilt_first(project, tmp_path):
 def test_mistakes(tmp_path):
     assert v1("absent.py", fails=True) == "error: There is no script absent.py.\n"
     assert v1("-m", fails=True).startswith("usage:")
+    (tmp_path / "old.py").write_text("print 1")
+    assert "-m pip install fissix\n" in v1("old.py", cwd=tmp_path, fails=True)

@@ -24,6 +24,7 @@ from environments import (
     run,
     tensorflow,
     uv,
+    v1,
 )
 
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3"}
@@ -57,6 +58,8 @@ def test(arguments: list[str]) -> None:
     with ThreadPoolExecutor() as pool:
         jobs = [pool.submit(tensorflow, version) for version in versions]
         jobs.append(pool.submit(jax))
+        if sys.platform == "linux":
+            jobs.append(pool.submit(v1, "2.22"))
         _development()
         if not arguments and sys.platform == "linux":
             lint([])

@@ -58,6 +58,13 @@ def tensorflow(version: str, distribution: str = "tensorflow") -> Path:
     return ensure(f"{distribution}-{version}", *requirements, python=python)
 
 
+def v1(version: str) -> Path:
+    """Return an environment with TensorFlow and the plugin's extra for old Python."""
+    python = ">=3.10,<3.12" if version == "2.15" else PYTHONS
+    requirements = ("--editable=.[v1]", f"tensorflow=={version}.*", FAST_IMPORT, "pytest")
+    return ensure(f"v1-{version}", *requirements, python=python)
+
+
 def jax() -> Path:
     """Return an environment with JAX and LiteRT. TensorFlow would import JAX too, which is slow."""
     return ensure("jax", *_RUNTIMES)

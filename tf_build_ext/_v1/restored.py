@@ -2,8 +2,11 @@
 
 import functools
 import importlib
+import os
 from collections.abc import Callable
 from typing import Any
+
+from .dialect import dialects
 
 _shape_functions: dict[str, Callable[[Any], Any]] = {}  # by op type
 
@@ -58,6 +61,7 @@ def restore_removed_names(tf: Any) -> None:
         "ops.control_flow_ops": ("Assert", "case", "cond", "while_loop"),
     }
     removed["pywrap_tensorflow"] = {"NewCheckpointReader": tf.compat.v1.train.NewCheckpointReader}
+    removed["ops.variable_scope"] = {"variable": tf.compat.v1.Variable}
     for module_name, listed in moved.items():
         removed.setdefault(module_name, {}).update(
             {name: getattr(tf.compat.v1, name) for name in listed}
@@ -68,6 +72,22 @@ def restore_removed_names(tf: Any) -> None:
             {name: value for name, value in names.items() if not hasattr(module, name)}
         )
     tf.Graph._create_op_internal = _with_shapes(tf.Graph._create_op_internal)
+    _keep_autograph_from_python_2()
+
+
+def _keep_autograph_from_python_2() -> None:
+    """AutoGraph compiles a function again from its file, which would undo the conversion."""
+    conversion: Any = importlib.import_module("tensorflow.python.autograph.impl.conversion")
+    is_unsupported = conversion.is_unsupported
+
+    def is_left_alone(function: Any) -> bool:
+        code = getattr(function, "__code__", None) or getattr(
+            type(function).__call__, "__code__", None
+        )
+        dialect = code and dialects.get(os.path.abspath(code.co_filename))
+        return bool(dialect and dialect.version == 2) or is_unsupported(function)
+
+    conversion.is_unsupported = is_left_alone
 
 
 def _with_shapes(create_op: Callable[..., Any]) -> Callable[..., Any]:
