@@ -41,6 +41,7 @@ _BY_KEY: dict[str, dict[str, Any]] = {
     "dual-sources": _SOURCES,
     "extra-compile-args": {"anyOf": [_STRINGS, _table({"cxx": _STRINGS, "nvcc": _STRINGS})]},
     "setup-py": {"type": "boolean"},
+    "generated-files": {"type": "object", "additionalProperties": {"type": "string"}},
     "dependencies": _STRINGS,
     "optional-dependencies": {"type": "object", "additionalProperties": _STRINGS},
     **{key: {"type": ["boolean", "integer", "string"]} for key in FILE_SETTINGS},

@@ -91,7 +91,9 @@ def test_an_existing_pyproject_a_dry_run_and_a_second_run(tmp_path):
 
 
 def test_nothing_to_adopt(tmp_path):
-    project = repository(tmp_path, {"op.cc": op(), "run.py": "tf.load_op_library('./op.so')"})
+    project = repository(
+        tmp_path, {"op.cc": "void Plain() {}", "run.py": "tf.load_op_library('./op.so')"}
+    )
     output = cli("adopt", cwd=project.root, fails=True)
     assert "run.py:1 loads op.so, which no library serves" in output
     assert "No build of a TensorFlow op was found" in output

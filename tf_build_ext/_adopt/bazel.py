@@ -38,11 +38,13 @@ def read_bazel(copy: Copy, files: Sequence[str]) -> Reading:
             continue
         listed, errors = json.loads(read_or_empty(result_file))
         reading.notes += errors
+        if errors:
+            reading.unfinished.update(posixpath.normpath(f"{top}/{name}") for name in names)
         rules = {f"{rule['package']}:{rule['name']}": rule for rule in listed}
         for rule in filter(_is_shared_library, listed):
             file = next(name for name in names if posixpath.dirname(name) == rule["package"])
             origin = posixpath.normpath(f"{top}/{file}")
-            words = _commands(rule, rules, copy.root / top, origin, reading.notes)
+            words = _commands(rule, rules, origin, reading)
             reading.commands += (Command(tuple(command), top, origin) for command in words)
     return reading
 
@@ -79,11 +81,14 @@ def _closure(rule: _Rule, rules: dict[str, _Rule], missing: list[str]) -> list[_
 
 
 def _commands(
-    rule: _Rule, rules: dict[str, _Rule], top: Path, origin: str, notes: list[str]
+    rule: _Rule, rules: dict[str, _Rule], origin: str, reading: Reading
 ) -> Iterator[list[str]]:
     missing: list[str] = []
     closure, objects = _closure(rule, rules, missing), list[str]()
-    notes += (
+    # A rule that is not Bazel's own may find its sources in any way.
+    if missing or not all(re.match("cc_|filegroup|alias|.*proto", x["kind"]) for x in closure):
+        reading.unfinished.add(origin)
+    reading.notes += (
         f"{origin}: {rule['name']} depends on {label}, which is not in the repository"
         for label in dict.fromkeys(missing)
     )
@@ -100,7 +105,7 @@ def _commands(
         flags += (f"-D{macro}" for macro in _strings(used, "local_defines"))
         is_cuda_rule = "cuda" in flags or used["kind"] in ("cuda_library", "tf_gpu_kernel_library")
         flags = [*inherited, *_without_clang_cuda(flags)]
-        for source, is_for_gpu in _sources(used, rules, top):
+        for source, is_for_gpu in _sources(used, rules):
             is_cuda = is_for_gpu or is_cuda_rule or language_of(source) == "cuda"
             objects.append(f"{rule['package']}/{rule['name']}.{len(objects)}.o".lstrip("/"))
             yield compile_command(source, is_cuda, flags, objects[-1])
@@ -111,7 +116,7 @@ def _commands(
     yield ["c++", "-shared", *objects, *linkopts, "-o", posixpath.join(rule["package"], name)]
 
 
-def _sources(rule: _Rule, rules: dict[str, _Rule], top: Path) -> Iterator[tuple[str, bool]]:
+def _sources(rule: _Rule, rules: dict[str, _Rule]) -> Iterator[tuple[str, bool]]:
     """Yield each source, and whether the rule lists it for the GPU."""
     for key in ("srcs", "gpu_srcs", "cuda_srcs"):
         for text in _strings(rule, key):
@@ -119,13 +124,9 @@ def _sources(rule: _Rule, rules: dict[str, _Rule], top: Path) -> Iterator[tuple[
             group = rules.get(_label(text, rule["package"]), {})
             if group.get("kind") == "filegroup":  # Its files get the flags of this rule.
                 others = {label: other for label, other in rules.items() if other is not group}
-                yield from ((path, key != "srcs") for path, _ in _sources(group, others, top))
+                yield from ((path, key != "srcs") for path, _ in _sources(group, others))
             elif language_of(path):
                 yield path, key != "srcs"
-    for prefix in _strings(rule, "prefix"):  # of tf_kernel_library
-        for path_found in sorted((top / rule["package"]).glob(f"{prefix}*.cc")):
-            if "test" not in path_found.name.removeprefix(prefix):
-                yield path_found.relative_to(top).as_posix(), False
 
 
 def _without_clang_cuda(flags: Sequence[str]) -> list[str]:

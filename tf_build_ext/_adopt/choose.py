@@ -1,22 +1,21 @@
-"""Decide which of the libraries that the readers found are ops, and where each has to go."""
+"""Decide which libraries are ops, what each still lacks, and where it has to go."""
 
-import glob
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from .._config.spec import LIBRARY_NAME
-from .includes import Repository
+from .complete import Index
+from .infer import infer
+from .links import prebuilt_keys, resolve_links
 from .load_calls import LoadCall
-from .model import Library
+from .model import Library, Reading
 from .options import extension_table
-
-_REGISTERS = re.compile(
-    r"\b(REGISTER_OP|REGISTER_KERNEL_BUILDER|TFOP|TF_RegisterOpDefinition)\s*\("
-)
+from .ordinary import ordinary_table
+from .repository import Repository
+from .symbols import REGISTERS
 
 
 @dataclass
@@ -24,6 +23,7 @@ class Adopted:
     library: Library
     table: dict[str, Any]
     dropped: list[str]
+    files: set[str]  # its sources and headers
     loaded_at: list[str]  # the calls that find it
 
     @property
@@ -31,44 +31,77 @@ class Adopted:
         return str(self.table["output"])
 
 
-def choose(
-    libraries: Sequence[Library], calls: Sequence[LoadCall], root: Path, files: Sequence[str]
-) -> tuple[list[Adopted], list[str]]:
-    """Return the extensions, and notes on what was left out."""
-    notes, candidates = list[str](), list[Adopted]()
-    repository = Repository(root, files)
-    for library in libraries:
-        missing = sorted(source for source in library.sources if not (root / source).is_file())
-        library.compiles = [
-            compiled for compiled in library.compiles if compiled.source not in missing
+class Choice:
+    def __init__(
+        self,
+        libraries: Iterable[Library],
+        reading: Reading,
+        calls: Sequence[LoadCall],
+        repository: Repository,
+    ) -> None:
+        self.notes: list[str] = []  # on what was left out
+        self.ordinary: dict[str, tuple[dict[str, Any], Library]] = {}  # Python's own, by output
+        self._reading, self._calls, self._index = reading, calls, Index(repository)
+        read = list(filter(None, map(self._adopt, libraries)))
+        known = [adopted.library for adopted in sorted(read, key=_preference)]
+        unserved = [call for call in calls if not _is_served(call, read)]
+        placed = infer(unserved, known, self._index)
+        inferred = list(filter(None, map(self._adopt, placed)))
+        moved = [(library.origin, library.compiles) for library in placed]
+        read = [
+            x for x in read if x.loaded_at or (x.library.origin, x.library.compiles) not in moved
         ]
-        library.notes += (f"{source} does not exist, and is left out" for source in missing)
-        library.is_partial |= bool(missing)
-        table, dropped, code = extension_table(library, repository)
-        if not _REGISTERS.search(code):
-            why = f"{missing[0]} does not exist" if missing else "it registers no TensorFlow op"
-            notes.append(f"{library.outputs[0]} in {library.origin} is skipped, because {why}")
-            continue
-        output = _output(library, calls)
-        loaded_at = [
-            call.place for call in calls if call.is_served_by(output) and call.pattern != "*"
-        ]
-        candidates.append(Adopted(library, {"output": output, **table}, dropped, loaded_at))
 
-    chosen: list[Adopted] = []
-    for candidate in sorted(candidates, key=_preference):
-        if not any(_is_same(candidate, other) for other in chosen):
-            chosen.append(candidate)
-    for call in calls:
-        if call.pattern == "*":
-            notes.append(f"{call.place} loads a library by a path that only a run can tell")
-        elif not any(call.is_served_by(adopted.output) for adopted in chosen):
-            notes.append(f"{call.place} loads {call.pattern}, which no library serves")
-    return sorted(chosen, key=lambda adopted: adopted.output), list(dict.fromkeys(notes))
+        chosen: list[Adopted] = []
+        for candidate in sorted([*read, *inferred], key=_preference):
+            if not any(_is_same(candidate, other) for other in chosen):
+                chosen.append(candidate)
+        self.extensions = sorted(chosen, key=lambda adopted: adopted.output)
+        for call in calls:
+            if call.pattern == "*":
+                self.notes.append(
+                    f"{call.place} loads a library by a path that only a run can tell"
+                )
+            elif not _is_served(call, chosen):
+                self.notes.append(f"{call.place} loads {call.pattern}, which no library serves")
+
+    def _adopt(self, library: Library) -> Adopted | None:
+        repository = self._index.repository
+        missing = sorted(source for source in library.sources if not repository.has(source))
+        library.compiles = [c for c in library.compiles if c.source not in missing]
+        library.notes += (f"{source} does not exist, and is left out" for source in missing)
+        library.is_partial |= bool(missing) or library.origin in self._reading.unfinished
+        code = (
+            file.code for source in library.sources for file in repository.read(source, []).values()
+        )
+        if not any(map(REGISTERS.search, code)):
+            if table := not missing and ordinary_table(library, repository):
+                self.ordinary[library.outputs[-1]] = table, library
+            else:
+                why = f"{missing[0]} does not exist" if missing else "it registers no TensorFlow op"
+                self.notes.append(
+                    f"{library.outputs[0]} in {library.origin} is skipped, because {why}"
+                )
+            return None
+        prebuilt = resolve_links(library, self._index, self._reading.packages)
+        table, dropped, files = extension_table(library, repository)
+        output = _output(library, self._calls)
+        loaded_at = [c.place for c in self._calls if c.is_served_by(output) and c.pattern != "*"]
+        return Adopted(
+            library,
+            {"output": output, **table, **prebuilt_keys(prebuilt, output)},
+            dropped,
+            files,
+            loaded_at,
+        )
+
+
+def _is_served(call: LoadCall, extensions: Sequence[Adopted]) -> bool:
+    return any(call.is_served_by(adopted.output) for adopted in extensions)
 
 
 def _output(library: Library, calls: Sequence[LoadCall]) -> str:
-    """Prefer a place where the old build put it and a wrapper looks, and then where one looks."""
+    """Of the places where the old build put it, prefer one where a wrapper looks."""
     paths = [re.sub(r"\.dylib$", ".so", path) for path in reversed(library.outputs)]
     inside = [
         path for path in paths if not path.startswith(("/", "../")) and LIBRARY_NAME.search(path)
@@ -76,29 +109,9 @@ def _output(library: Library, calls: Sequence[LoadCall]) -> str:
     specific = [call for call in calls if call.pattern != "*"]
     if served := [path for path in inside if any(call.is_served_by(path) for call in specific)]:
         return served[0]
-    name = posixpath.basename(paths[0])
     folder = posixpath.commonpath([posixpath.dirname(source) for source in library.sources])
-
-    def distance(call: LoadCall) -> int:
-        return -len(posixpath.commonprefix([folder, call.place]))
-
-    for call in sorted(specific, key=distance):
-        wanted_folder, wanted = posixpath.split(call.pattern)
-        if glob.has_magic(wanted_folder) or wanted_folder.startswith(("/", "..")):
-            continue
-        if call.is_exact and _stem(wanted) == _stem(name) and LIBRARY_NAME.search(wanted):
-            return call.pattern
-        if (
-            not call.is_exact
-            and call.is_served_by(posixpath.join(wanted_folder, name))
-            and not calls[1:]
-        ):
-            return posixpath.join(wanted_folder, name)
-    return inside[0] if inside else posixpath.join(folder, f"{name.partition('.')[0]}.so")
-
-
-def _stem(name: str) -> str:
-    return name.partition(".")[0].removeprefix("lib").strip("_")
+    name = posixpath.basename(paths[0]).partition(".")[0]
+    return inside[0] if inside else posixpath.join(folder, f"{name}.so")
 
 
 def _preference(adopted: Adopted) -> tuple[bool, bool, bool, int]:

@@ -24,6 +24,12 @@ _FLAG_VARIABLES = {
 _PROVIDED_PACKAGE = re.compile(
     r"(?i)cuda|tensorflow|python|openmp|threads|protobuf|eigen|gtest|git"
 )
+# These stand for what the build provides, or for no library.
+_PROVIDED_TARGET = re.compile(
+    r"(?i)(Threads|OpenMP|Eigen3?|Python\d?|pybind11|absl|TensorFlow|GTest)::.*|.*::(boost|headers)"
+)
+_FLOW = re.compile(r"(?i)(end|else)?(if|foreach|while|function|macro)|else")
+_MAX_SKIPPED = 20
 
 
 def read_cmake(copy: Copy, files: Sequence[str]) -> Reading:
@@ -44,24 +50,56 @@ def read_cmake(copy: Copy, files: Sequence[str]) -> Reading:
     return reading
 
 
-def _configure(cmake: str, copy: Copy, name: str, reading: Reading) -> dict[str, _Target]:
-    copy.reset()
-    path, result_file = copy.root / name, copy.absent / "cmake.txt"
-    path.rename(path.with_suffix(".original"))
-    shutil.copy(Path(__file__).with_name("read.cmake"), path)
-    build = path.with_name("build")
-    if build.is_symlink():  # CMake could not write where that leads.
-        build.unlink()
-    # CMake fails once it has written the properties, because no language is enabled.
-    command = [cmake, "-S", ".", "-B", str(build), f"-DADOPT_RESULT={result_file}", "-Wno-dev"]
-    result, commands = copy.run(command, posixpath.dirname(name) or ".", name)
+def _run(cmake: str, copy: Copy, name: str, reading: Reading) -> list[str]:
+    """Return the lines that read.cmake writes. A command at which CMake stops is skipped."""
+    folder, result_file = posixpath.dirname(name), copy.absent / "cmake.txt"
+    edited: dict[str, list[bytes]] = {}
+    for _ in range(_MAX_SKIPPED):
+        copy.reset()
+        for file, lines in edited.items():
+            (copy.root / file).write_bytes(b"\n".join(lines))
+        path = copy.root / name
+        path.rename(path.with_suffix(".original"))
+        shutil.copy(Path(__file__).with_name("read.cmake"), path)
+        build = path.with_name("build")
+        if build.is_symlink():  # CMake could not write where that leads.
+            build.unlink()
+        # CMake fails once it has written the properties, because no language is enabled.
+        command = [cmake, "-S", ".", "-B", str(build), f"-DADOPT_RESULT={result_file}", "-Wno-dev"]
+        result, commands = copy.run(command, folder or ".", name)
+        written = os.fsdecode(read_or_empty(result_file)).splitlines()
+        if written[-1:] == ["end"]:
+            break
+        reading.unfinished.add(name)
+        # The last error is the one that stopped it. Its call stack follows it.
+        error = result.output.rpartition("CMake Error")[2].replace(f"{copy.root / folder}/", "")
+        places = re.findall(r"(?m)^(?: at | +)(\S+):(\d+) \((\w+)\)", error)
+        own = (
+            x
+            for x in places
+            if x[0] != "CMakeLists.txt" and not x[0].startswith("/") and not _FLOW.fullmatch(x[2])
+        )
+        file, number, called = next(own, ("", "", ""))
+        file = posixpath.normpath(posixpath.join(folder, file.replace(".original", ".txt")))
+        if not called or not copy.is_copied(file):
+            reading.notes.append(copy.failure(name, result))
+            break
+        cause = (
+            " ".join(error.partition(":\n")[2].partition("Call Stack")[0].split())
+            .partition(". ")[0]
+            .rstrip(".")
+        )
+        reading.notes.append(f"{file}:{number} is skipped, because CMake stops there: {cause}")
+        lines = edited.setdefault(file, copy.read(file).split(b"\n"))
+        lines[int(number) - 1] = lines[int(number) - 1].replace(called.encode(), b"adopt_skip", 1)
     reading.commands += commands
+    return written
 
+
+def _configure(cmake: str, copy: Copy, name: str, reading: Reading) -> dict[str, _Target]:
     targets: dict[str, _Target] = {}
     installs = []
-    for key, *values in (
-        line.split(";") for line in os.fsdecode(read_or_empty(result_file)).splitlines()
-    ):
+    for key, *values in (line.split(";") for line in _run(cmake, copy, name, reading)):
         if key == "install":
             installs.append(values)
         elif key == "package":
@@ -69,22 +107,18 @@ def _configure(cmake: str, copy: Copy, name: str, reading: Reading) -> dict[str,
                 reading.notes.append(
                     f"{name} looks for the package {values[0]}, whose flags are left out"
                 )
-        elif key == "header":
-            header = values[0].replace(f"{copy.root}/", "")
-            reading.notes.append(f"{name} generates {header}. If a source includes it, write it")
+        elif key == "library":
+            reading.packages.add(_flag(values[0])[2:])
         elif key == "target":
-            target = targets[values[0]] = collections.defaultdict(list, FOLDER=values[1:])
-        else:
+            target: _Target = collections.defaultdict(list, FOLDER=values[1:])
+            targets[values[0]] = target
+        elif key != "end":
             target[key] += values or ([""] if key == "PREFIX" else [])
     for _, *words in installs:
         for installed in targets.keys() & words if "DESTINATION" in words[:-1] else ():
             targets[installed]["INSTALLED"] = [words[words.index("DESTINATION") + 1]]
-    if not targets and (error := re.search(r"CMake Error.*\n+ *(.*)", result.output)):
-        reading.notes.append(
-            f"{name}: {error[0].replace('CMakeLists.original', name)}".replace("\n", "")
-        )
-    elif result.status is None:
-        reading.notes.append(copy.failure(name, result))
+    for target in targets.values():
+        reading.packages.update(_flag(x)[2:] for x in target["LINK_LIBRARIES"] if "::" in x)
     return targets
 
 
@@ -110,7 +144,7 @@ def _commands(name: str, targets: dict[str, _Target], copy: Copy, origin: str) -
             objects.append(f"{copy.root}/{source}.all.o")
             continue
         if source.endswith(".o"):
-            objects.append(str(_binary_dir(target, copy, origin) / source))
+            objects.append(posixpath.join(target["BINARY_DIR"][0], source))
             continue
         is_cuda = source in target["CUDA_SOURCES"] or source.endswith((".cu", ".cu.cc"))
         language = "CUDA" if is_cuda else "C" if source.endswith(".c") else "CXX"
@@ -137,7 +171,7 @@ def _commands(name: str, targets: dict[str, _Target], copy: Copy, origin: str) -
         inputs = [
             f"{copy.root}/{other}.a" if other in targets else _flag(other) for other in linked
         ]
-        output = _output(name, target, copy, origin)
+        output = _output(name, target)
         yield copy.command(
             ["c++", "-shared", *objects, *filter(None, inputs), "-o", output], cwd, origin
         )
@@ -162,20 +196,18 @@ def _linked(
 
 def _flag(library: str) -> str:
     """Return the linker's flag for a library that is no target of the project's."""
-    name = re.sub(r"^(?:.*/)?lib(.+)\.(?:so[.\d]*|a|dylib)$", r"\1", library).removeprefix("CUDA::")
-    if library.startswith("-"):
-        return library
+    if library.startswith("-") or _PROVIDED_TARGET.fullmatch(library):
+        return library * library.startswith("-")
+    package, _, name = library.rpartition("::")
+    # An imported target is mostly named after its library. CMake's modules write some in capitals.
+    usual = {"Boost": f"boost_{name}", "ZLIB": "z", "GLEW": "GLEW", "OpenCL": "OpenCL"}
+    name = usual.get(package, name.lower() if package == name else name)
+    name = re.sub(r"^(?:.*/)?lib(.+)\.(?:so[.\d]*|a|dylib)$", r"\1", name)
     return "" if re.search("[:/]", name) else f"-l{name}"
 
 
-def _binary_dir(target: _Target, copy: Copy, origin: str) -> Path:
-    """It is where `mkdir build; cd build; cmake ..` would have it."""
-    top = copy.root / posixpath.dirname(origin)
-    return top / "build" / os.path.relpath(target["FOLDER"][0], top)
-
-
-def _output(name: str, target: _Target, copy: Copy, origin: str) -> str:
-    default = _binary_dir(target, copy, origin)
+def _output(name: str, target: _Target) -> str:
+    default = Path(target["BINARY_DIR"][0])
     folder = next(iter([*target["LIBRARY_OUTPUT_DIRECTORY"], *target["LIBRARY_OUTPUT_PATH"]]), "")
     parts = [
         target["PREFIX"] or ["lib"],

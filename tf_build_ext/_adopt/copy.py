@@ -12,11 +12,12 @@ from pathlib import Path
 from .._util.errors import BuildError
 from .._util.files import read_or_empty
 from .._util.process import Process, Result
-from .files import Layout, is_source, remove_tree
+from .files import Layout, is_source, remove_tree, repository_files
 from .model import UNKNOWN_ANSWER, Command
 from .sandbox import check_sandbox, confined, unconfined
 
 TIME_LIMIT = 60
+_LARGEST_GENERATED = 1 << 16  # It goes into pyproject.toml.
 # A program such as xargs looks for these on PATH, where bash's functions do not reach.
 _RECORDERS = ("nvcc", "g++", "gcc", "c++", "cc", "clang++", "clang")
 
@@ -31,6 +32,9 @@ class Copy:
         self.root = folder / "copy" / re.sub(r"[^\w.+-]", "_", root.name)
         self.absent = folder / "absent"
         self.notes: list[str] = []
+        self.generated: dict[
+            str, str
+        ] = {}  # the text of the code that the build files have written
 
     def reset(self) -> None:
         """Make the copy anew, so that no build file sees what another has built or deleted."""
@@ -57,6 +61,9 @@ class Copy:
     def read(self, name: str) -> bytes:
         """Return a file of the repository as the readers see it, whatever a run has done."""
         return self._layout.text(name, self.absent / "cuda")
+
+    def is_copied(self, name: str) -> bool:
+        return name in self._layout.copied
 
     def relative(self, path: str) -> str:
         return os.path.relpath(self._in_copy(path), self.root)
@@ -98,7 +105,16 @@ class Copy:
             words = [next(fields, "") for _ in range(int(next(fields, 0)))]
             commands.append(self.command(words, self.relative(folder), origin))
         self.notes += self._differences(origin, result)
+        self.generated = dict(self._new_code()) | self.generated
         return result, commands
+
+    def _new_code(self) -> Iterator[tuple[str, str]]:
+        for name in repository_files(self.root, with_build_folders=True):
+            path, is_code = self.root / name, is_source(name) or name.endswith(".py")
+            is_new = not os.path.lexists(self._original / name)
+            if is_code and is_new and path.is_file() and not path.is_symlink():
+                text = path.read_text("utf-8-sig", "replace").replace(str(self.root), ".")
+                yield from [(name, text)] if len(text) < _LARGEST_GENERATED else ()
 
     def _differences(self, origin: str, result: Result) -> Iterator[str]:
         """Yield what the old build would have done, and the new one will not."""

@@ -22,13 +22,12 @@ _LARGEST_SCRIPT = 1 << 20
 _LARGE_FOLDER = 1000  # files
 
 
-def repository_files(root: Path) -> list[str]:
+def repository_files(root: Path, with_build_folders: bool = False) -> list[str]:
     """List the files, without hidden folders, Python environments and CMake's build folders."""
     found: list[str] = []
     for folder, subfolders, names in os.walk(root):
-        is_foreign = {"pyvenv.cfg", "CMakeCache.txt"}.intersection(
-            names
-        ) or "conda-meta" in subfolders
+        is_build = "CMakeCache.txt" in names and not with_build_folders
+        is_foreign = is_build or "pyvenv.cfg" in names or "conda-meta" in subfolders
         if is_foreign and Path(folder) != root:
             subfolders.clear()
             continue

@@ -6,19 +6,20 @@ from pathlib import Path
 
 from .._commands.nvcc import for_host
 from .._config.flags import Flag, flatten, parse
+from .._toolchain.review_flags import CXX_ABI_MACROS
 from .model import UNKNOWN_ANSWER, Compile
 
 # The build sets these itself, or no longer needs them.
 _PROVIDED_MACRO = re.compile(
     r"_GLIBCXX_USE_CXX11_ABI|GOOGLE_CUDA|NDEBUG|EIGEN_MAX_ALIGN_BYTES|TF_(MAJOR|MINOR|PATCH)_VERSION"
-    r"|_FORCE_INLINES|_MWAITXINTRIN_H_INCLUDED|__STRICT_ANSI__"
+    r"|_FORCE_INLINES|_MWAITXINTRIN_H_INCLUDED|__STRICT_ANSI__|EIGEN_DEFAULT_DENSE_INDEX_TYPE"
 )
 _PROVIDED_FLAG = re.compile(
     r"--?(std|gencode|generate-code|arch|code|gpu-\w+|ccbin|compiler-bindir|cudart).*"
 )
 _OF_NO_CONSEQUENCE = re.compile(
-    r"-(c|o.*|x.*|g\d?|G|O[012s]?|W.*|w|M.*|L.*|l.*|-?shared|pthread|pipe|f[pP][iI][cCeE]|m64|v|dc|-?lineinfo"
-    r"|fvisibility.*|fdiagnostics.*|undefined.*|-compile|-?expt-relaxed-constexpr|Xcudafe.*|Xptxas.*|-ptxas.*"
+    r"-(c|o.*|x.*|g\d?|G|O[012s]?|W.*|w|M.*|L.*|l.*|-?shared|pthread|pipe|f[pP][iI][cCeE]|m64|v|d[cw]|-?lineinfo"
+    r"|fvisibility.*|fdiagnostics.*|undefined.*|-?expt-relaxed-constexpr|Xcudafe.*|Xptxas.*|-ptxas.*"
     r"|-?rdc=.*|-relocatable-device-code.*|dynamiclib|bundle|pedantic)"
 )
 _FOR_HOST = re.compile(
@@ -26,13 +27,13 @@ _FOR_HOST = re.compile(
     r"|[a-z-]*math[a-z-]*|signed-zeros|fp-contract=.*|single-precision-constant)"
     r"|m(no-)?(arch=|tune=|fpmath=|avx|s?sse|fma|f16c|bmi|popcnt).*)"
 )
-_RELOCATABLE = re.compile(r"-dc|--device-c|--?(rdc|relocatable-device-code)=true")
+_RELOCATABLE = re.compile(r"-d[cw]|--?(rdc|relocatable-device-code)=true")
 _FOR_NVCC = re.compile(
     r"--?(use_fast_math|(expt-)?extended-lambda|(ftz|prec-div|prec-sqrt|fmad|maxrregcount|default-stream)=.*)"
 )
 
 
-_SEARCHES = ("-I", "-isystem", "-iquote", "--include-path", "-include")
+_SEARCHES = ("-I", "-isystem", "-iquote", "-include")
 _FOR_LINKER = ("-Wl,", "-Xlinker", "-install_name", "-rpath")
 
 
@@ -69,11 +70,17 @@ class Flags:
             kind, flag = self.unknown, flag.replace(UNKNOWN_ANSWER, "$(python ...)")
         elif flag.startswith(("-D", "-U")):
             name = re.split("[=(]", flag[2:])[0]
-            if name and (flag.startswith("-U") or not _PROVIDED_MACRO.fullmatch(name)):
+            is_provided = _PROVIDED_MACRO.fullmatch(name) or CXX_ABI_MACROS.fullmatch(name)
+            # A stand-in for TensorFlow's answers may have given a path in the place of a macro.
+            is_valid = name.isidentifier() and flag.isprintable() and "/absent/" not in flag
+            if not is_valid:
+                kind, flag = self.dropped, "macros from TensorFlow"
+            elif flag.startswith("-U") or not is_provided:
                 self.macros[name] = flag
                 return
-            self.macros.pop(name, None)
-            kind = self.dropped
+            else:
+                self.macros.pop(name, None)
+                kind = self.dropped
         elif _FOR_HOST.fullmatch(flag):
             if self._is_cuda and flag == "-O3":
                 return

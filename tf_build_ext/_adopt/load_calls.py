@@ -23,6 +23,7 @@ class LoadCall:
     place: str  # file:line
     pattern: str  # with * for what only a run could tell
     starts_at_cwd: bool
+    functions: frozenset[str] = frozenset()  # that the file takes from the library
 
     @property
     def is_exact(self) -> bool:
@@ -44,13 +45,23 @@ def find_load_calls(root: Path, files: Sequence[str]) -> Iterator[LoadCall]:
             for node in ast.walk(tree):
                 if isinstance(node, ast.Call) and _name(node.func) == "load_op_library":
                     for argument in [*node.args, *(keyword.value for keyword in node.keywords)][:1]:
-                        yield _load_call(name, node.lineno, _Evaluator(tree, name).text(argument))
+                        path = _Evaluator(tree, name).text(argument)
+                        path = re.sub(r"\*+", "*", posixpath.normpath(path))
+                        place, is_relative = (
+                            f"{name}:{node.lineno}",
+                            not path.startswith(("/", "*")),
+                        )
+                        pattern = path.removeprefix(f"{_ROOT}/")
+                        yield LoadCall(place, pattern, is_relative, _functions(tree, node))
 
 
-def _load_call(file: str, line: int, path: str) -> LoadCall:
-    path = re.sub(r"\*+", "*", posixpath.normpath(path))
-    is_relative = not path.startswith(("/", "*"))
-    return LoadCall(f"{file}:{line}", path.removeprefix(f"{_ROOT}/"), is_relative)
+def _functions(tree: ast.Module, call: ast.Call) -> frozenset[str]:
+    nodes = list(ast.walk(tree))
+    assignments = (node for node in nodes if isinstance(node, ast.Assign) and node.value is call)
+    names = {_name(target) for node in assignments for target in node.targets} - {""}
+    attributes = (node for node in nodes if isinstance(node, ast.Attribute))
+    taken = (node.attr for node in attributes if node.value is call or _name(node.value) in names)
+    return frozenset(name for name in taken if not name.startswith("_") and name != "OP_LIST")
 
 
 def _name(node: ast.expr) -> str:

@@ -40,7 +40,7 @@ class Library:
     compiles: list[Compile]
     link_flags: list[Flag]
     notes: list[str] = field(default_factory=list)
-    is_partial: bool = False  # a source or an object of it was not found
+    is_partial: bool = False  # a part of it was not found, or its build file was not read in full
 
     @property
     def sources(self) -> frozenset[str]:
@@ -53,3 +53,17 @@ class Reading:
 
     commands: list[Command] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what it could not understand
+    unfinished: set[str] = field(default_factory=set)  # the build files that it read only in part
+    packages: set[str] = field(
+        default_factory=set
+    )  # the libraries that are said to be the system's
+
+    @staticmethod
+    def of_all(readings: Iterable["Reading"]) -> "Reading":
+        total = Reading()
+        for reading in readings:
+            total.commands += reading.commands
+            total.notes += reading.notes
+            total.unfinished |= reading.unfinished
+            total.packages |= reading.packages
+        return total

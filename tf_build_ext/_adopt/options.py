@@ -10,12 +10,10 @@ from .._config.flags import links_tensorflow
 from .._config.spec import language_of
 from .._toolchain.toolkits import LIBRARIES
 from .flags import Flags
-from .includes import Repository
+from .links import PROVIDED_LIBRARY
 from .model import Compile, Library
+from .repository import Repository
 
-_PROVIDED_LIBRARY = re.compile(
-    r"cudart.*|cudadevrt|culibos|c|m|dl|rt|pthread|stdc\+\+|c\+\+|gcc.*|gomp|protobuf.*|python.*|tensorflow.*|_pywrap.*"
-)
 # The calls that show that sources need one of CUDA's libraries, whatever the old link line had.
 _CALLS = {
     "cublas": r"cublas[A-Z]\w*",
@@ -32,11 +30,11 @@ _TOOLKIT_HEADER = re.compile(r"thrust/|cub/|cuda(_runtime\w*)?\.h")
 
 def extension_table(
     library: Library, repository: Repository
-) -> tuple[dict[str, Any], list[str], str]:
-    """Return the keys other than `output`, the dropped flags and all the code. Notes are added."""
+) -> tuple[dict[str, Any], list[str], set[str]]:
+    """Return the keys other than `output`, the dropped flags and the files. Notes are added."""
     flags = {compiled: Flags(compiled, repository.root) for compiled in library.compiles}
-    files = {c: list(repository.read(c.source, own.include_dirs)) for c, own in flags.items()}
-    code = "\n".join({file.code for own in files.values() for file in own})
+    files = {c: repository.read(c.source, own.include_dirs) for c, own in flags.items()}
+    code = "\n".join({file.code for own in files.values() for file in own.values()})
     has_device = any(compiled.is_cuda for compiled in library.compiles)
     on_host = [compiled for compiled in library.compiles if not compiled.is_cuda]
 
@@ -52,7 +50,7 @@ def extension_table(
     ]
     cuda_libraries += (name for name in linked if name in LIBRARIES and name not in _CALLS)
     others = [
-        name for name in linked if name not in LIBRARIES and not _PROVIDED_LIBRARY.fullmatch(name)
+        name for name in linked if name not in LIBRARIES and not PROVIDED_LIBRARY.fullmatch(name)
     ]
     dropped = _unique(*(own.dropped for own in flags.values()))
     dropped += _unique(f"-l{name}" for name in linked if name not in (*cuda_libraries, *others))
@@ -61,7 +59,7 @@ def extension_table(
         for flag in _unique(*(own.unknown for own in flags.values()))
     )
     # Host code may need the toolkit's headers, such as Thrust's, even with no kernel of its own.
-    includes = (include for c in on_host for file in files[c] for include in file.includes)
+    includes = (include for c in on_host for file in files[c].values() for include in file.includes)
     needs_toolkit = not on_host or any(
         _TOOLKIT_HEADER.match(include.name) and not include.is_conditional for include in includes
     )
@@ -96,7 +94,8 @@ def extension_table(
         "cuda-libraries": _unique(cuda_libraries),
         "libraries": _unique(others),
     }
-    return {key: value for key, value in table.items() if value or key == "sources"}, dropped, code
+    table = {key: value for key, value in table.items() if value or key == "sources"}
+    return table, dropped, {name for own in files.values() for name in own}
 
 
 def _in_all(lists: Iterable[Sequence[str]]) -> list[str]:

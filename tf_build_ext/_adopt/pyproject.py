@@ -1,7 +1,8 @@
 """Add the adopted extensions to a pyproject.toml, keeping all that it has."""
 
+import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +13,20 @@ from packaging.version import VERSION_PATTERN
 from .._config.pyproject import TOOL, read_pyproject, read_table
 from .._config.requirements import names_tensorflow
 from .._util.files import read_or_empty
-from .choose import Adopted
+from .choose import Adopted, Choice
+from .infer import INFERRED
+from .repository import Repository
 from .setup_py import SetupReading
 
 _BACKEND = "tf_build_ext.backend"
 
 
 def updated_pyproject(
-    root: Path, adopted: Sequence[Adopted], setup: SetupReading, plugin: str, notes: list[str]
+    repository: Repository, choice: Choice, setup: SetupReading, plugin: str, notes: list[str]
 ) -> bytes:
     """`plugin` is the requirement that installs tf-build-ext."""
-    before = read_or_empty(root / "pyproject.toml")
-    table = read_table(root)
+    root, adopted = repository.root, choice.extensions
+    before, table = read_or_empty(root / "pyproject.toml"), read_table(root)
     declared = {extension.get("output") for extension in table.extensions}
     new = [extension for extension in adopted if extension.output not in declared]
     if not new:
@@ -36,13 +39,18 @@ def updated_pyproject(
         or b"[metadata]" in read_or_empty(root / "setup.cfg")
     ):
         _use_backend(document, plugin, notes)
-    if setup.arguments is not None and table.uses_setup_py and _is_in_the_way(setup, adopted):
-        _replace_setup_py(document, root, setup.arguments, adopted, notes)
+    if setup.arguments is not None and table.uses_setup_py and _is_in_the_way(setup, choice):
+        _replace_setup_py(document, root, setup.arguments, notes)
+    _add_ordinary_extensions(document, choice, setup, notes)
+    if "setuptools" in document.get("tool", ()):  # setuptools reads that only beside [project].
+        document.setdefault("project", {"name": _project(root, {}, [])["name"], "version": "0"})
+    _add_generated_files(document, repository, choice, notes)
     text = tomlkit.dumps(document)
     for extension in new:
         keys = {key: _value(value) for key, value in extension.table.items()}
         origin = re.sub(r"[\0-\x1f\x7f]", "?", extension.library.origin)
-        heading = f"# From {origin}.\n[[tool.{TOOL}.extensions]]"
+        origin = origin.capitalize() if origin == INFERRED else f"From {origin}"
+        heading = f"# {origin}.\n[[tool.{TOOL}.extensions]]"
         text = f"{text.rstrip()}\n\n{heading}\n{tomlkit.dumps(keys)}"
     return text.lstrip("\n").replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
 
@@ -92,14 +100,15 @@ def _lines(value: Any) -> list[str]:
     ]
 
 
-def _is_in_the_way(setup: SetupReading, adopted: Sequence[Adopted]) -> bool:
-    arguments = setup.arguments or {}
+def _is_in_the_way(setup: SetupReading, choice: Choice) -> bool:
+    arguments, adopted = setup.arguments or {}, choice.extensions
     required = _lines(arguments.get("install_requires")) + _lines(arguments.get("setup_requires"))
     return (
         setup.needs_more_than_setuptools
         or any(extension.library.origin == "setup.py" for extension in adopted)
         or any(_is_adopted(extension, adopted) for extension in arguments.get("ext_modules", ()))
         or any(map(_is_tensorflow, required))
+        or any(library.origin != "setup.py" for _, library in choice.ordinary.values())
     )
 
 
@@ -110,11 +119,7 @@ def _is_adopted(extension: Mapping[str, Any], adopted: Sequence[Adopted]) -> boo
 
 
 def _replace_setup_py(
-    document: Any,
-    root: Path,
-    arguments: Mapping[str, Any],
-    adopted: Sequence[Adopted],
-    notes: list[str],
+    document: Any, root: Path, arguments: Mapping[str, Any], notes: list[str]
 ) -> None:
     """Carry over what a wheel needs of a setup.py that would build the ops the old way."""
     notes.append(
@@ -124,12 +129,10 @@ def _replace_setup_py(
     if "project" not in document:
         keys = _project(root, arguments, notes)
         document["project"] = {key: _value(value) for key, value in keys.items() if value}
-    for key in ("packages", "package_dir", "package_data", "py_modules", "ext_modules"):
+    for key in ("packages", "package_dir", "package_data", "py_modules"):
         value = arguments.get(key)
         if key == "package_data" and value:
             value = {package or "*": list(patterns) for package, patterns in value.items()}
-        elif key == "ext_modules":
-            value = list(_ordinary_extensions(value or (), adopted, notes))
         if value:
             _tool(document, "setuptools").setdefault(key.replace("_", "-"), _value(value))
 
@@ -157,21 +160,42 @@ def _project(root: Path, arguments: Mapping[str, Any], notes: list[str]) -> dict
     }
 
 
-def _ordinary_extensions(
-    extensions: Sequence[Mapping[str, Any]], adopted: Sequence[Adopted], notes: list[str]
-) -> Iterator[Any]:
-    for extension in (extension for extension in extensions if not _is_adopted(extension, adopted)):
-        paths = [*extension["sources"], *extension["include_dirs"]]
-        is_plain = all(
-            isinstance(path, str) and not re.search(r"^/|\.(pyx|cu|i)$", path) for path in paths
-        )
-        if (
-            is_plain
-            and not extension["define_macros"]
-            and isinstance(extension["extra_compile_args"], list)
-        ):
-            yield {key.replace("_", "-"): value for key, value in extension.items() if value}
-        else:
-            notes.append(
-                f"setup.py's {extension['name']} is no TensorFlow op, and is no longer built"
-            )
+def _add_ordinary_extensions(
+    document: Any, choice: Choice, setup: SetupReading, notes: list[str]
+) -> None:
+    runs_setup_py = document.get("tool", {}).get(TOOL, {}).get("setup-py", True)
+    for table, library in choice.ordinary.values():
+        if library.origin == "setup.py" and runs_setup_py:
+            continue
+        options = _tool(document, "setuptools")
+        folders = options.get("package-dir") or (setup.arguments or {}).get("package_dir") or {}
+        name = _module_name(library.outputs[-1], folders)
+        listed = options.setdefault("ext-modules", tomlkit.array().multiline(True))
+        if name is None:
+            notes.append(f"{library.outputs[-1]} is in no package. Build it with {library.origin}")
+        elif name not in (other["name"] for other in listed):
+            listed.append(_inline({"name": name, **table}))
+            needs = ", which needs Cython" * any(x.endswith(".pyx") for x in table["sources"])
+            notes.append(f"setuptools builds the module {name} from {library.origin}{needs}")
+
+
+def _module_name(output: str, package_dir: Mapping[str, str]) -> str | None:
+    """Return the name under which setuptools builds an extension at this place."""
+    path = Path(output).with_name(Path(output).name.partition(".")[0])
+    for package, folder in sorted({"": ".", **package_dir}.items(), key=lambda x: -len(x[1])):
+        if path.is_relative_to(folder):
+            return ".".join(filter(None, [package, *path.relative_to(folder).parts]))
+    return None
+
+
+def _add_generated_files(
+    document: Any, repository: Repository, choice: Choice, notes: list[str]
+) -> None:
+    """Keep the code that the old build wrote, if the new one or the repository's Python uses it."""
+    needed = {name for extension in choice.extensions for name in extension.files}
+    for name, text in repository.generated.items():
+        folder = repository.root / posixpath.dirname(name)
+        if name in needed or (name.endswith(".py") and any(folder.glob("*.py"))):
+            files = _tool(document, TOOL).setdefault("generated-files", tomlkit.table())
+            files.setdefault(name, tomlkit.string(text, multiline=True))
+            notes.append(f"the old build wrote {name}, so pyproject.toml has its text")

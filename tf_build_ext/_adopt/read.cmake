@@ -32,11 +32,11 @@ macro(project name)
 endmacro()
 
 foreach(name
-    add_dependencies add_test check_language
-    cuda_add_cublas_to_target cuda_add_cufft_to_target cuda_add_executable cuda_select_nvcc_arch_flags
+    adopt_skip add_dependencies add_test check_language
+    cuda_add_cublas_to_target cuda_add_cufft_to_target cuda_select_nvcc_arch_flags
     enable_language ExternalProject_Add ExternalProject_Get_Property FetchContent_Declare
     FetchContent_GetProperties FetchContent_MakeAvailable FetchContent_Populate message
-    pkg_check_modules pybind11_add_module target_compile_features try_compile try_run)
+    pkg_check_modules target_compile_features try_compile try_run)
   function(${name})
   endfunction()
 endforeach()
@@ -48,9 +48,16 @@ macro(include file)
   endif()
 endmacro()
 
-# A download, or a write outside the copy, would fail and end the configure.
+# A download would fail and end the configure.
 function(file mode)
-  if(mode MATCHES "^GLOB|^(READ|STRINGS|TO_.*_PATH|RELATIVE_PATH|REAL_PATH)$")
+  if(mode MATCHES "^(WRITE|APPEND)$")
+    set(text "")
+    math(EXPR last "${ARGC} - 1")
+    foreach(index RANGE 2 ${last})  # ARGN would lose the text's semicolons.
+      string(APPEND text "${ARGV${index}}")
+    endforeach()
+    _file(${mode} "${ARGV1}" "${text}")
+  elseif(mode MATCHES "^GLOB|^(READ|STRINGS|TO_.*_PATH|RELATIVE_PATH|REAL_PATH)$")
     _file(${mode} ${ARGN})
     foreach(name IN ITEMS "${ARGV1}" "${ARGV2}")
       if(DEFINED "${name}")
@@ -92,6 +99,7 @@ endfunction()
 function(find_library variable)
   list(REMOVE_ITEM ARGN NAMES NAME)
   list(GET ARGN 0 name)
+  adopt_write(library "${name}")
   set(${variable} "${name}" PARENT_SCOPE)
 endfunction()
 
@@ -136,12 +144,6 @@ function(adopt_write)
   _file(APPEND "${ADOPT_RESULT}" "${line}\n")
 endfunction()
 
-function(configure_file template output)
-  if(output MATCHES "[^/]*\\.(h|hpp)$")
-    adopt_write(header "${CMAKE_MATCH_0} from ${template}")
-  endif()
-endfunction()
-
 function(install)
   adopt_write(install "${CMAKE_CURRENT_SOURCE_DIR}" ${ARGN})
 endfunction()
@@ -161,6 +163,16 @@ function(cuda_add_library name)
   set_property(TARGET ${name} PROPERTY ADOPT_NVCC_FLAGS ${CUDA_NVCC_FLAGS})
 endfunction()
 
+function(cuda_add_executable name)
+  add_executable(${name})
+endfunction()
+
+function(pybind11_add_module name)
+  list(FILTER ARGN EXCLUDE REGEX "^[A-Z_]+$")
+  add_library(${name} MODULE ${ARGN})
+  set_target_properties(${name} PROPERTIES PREFIX "")
+endfunction()
+
 function(cuda_compile variable)
   list(FILTER ARGN EXCLUDE REGEX "^(SHARED|STATIC|MODULE)$")
   string(RANDOM LENGTH 12 name)
@@ -178,7 +190,7 @@ function(adopt_describe folder)
   foreach(target IN LISTS targets)
     adopt_write(target ${target} "${folder}")
     get_target_property(type ${target} TYPE)
-    set(properties TYPE INTERFACE_COMPILE_DEFINITIONS INTERFACE_COMPILE_OPTIONS
+    set(properties TYPE BINARY_DIR INTERFACE_COMPILE_DEFINITIONS INTERFACE_COMPILE_OPTIONS
       INTERFACE_INCLUDE_DIRECTORIES INTERFACE_LINK_LIBRARIES)
     if(NOT type STREQUAL INTERFACE_LIBRARY)
       list(APPEND properties SOURCES COMPILE_DEFINITIONS COMPILE_FLAGS COMPILE_OPTIONS
@@ -223,3 +235,4 @@ endfunction()
 
 _include("${CMAKE_CURRENT_SOURCE_DIR}/CMakeLists.original")
 adopt_describe("${CMAKE_SOURCE_DIR}")
+adopt_write(end)

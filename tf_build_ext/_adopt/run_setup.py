@@ -6,7 +6,7 @@ What it imports and this machine lacks is replaced by mocks, and its subprocesse
 import ast
 import builtins
 import contextlib
-import importlib.util
+import importlib
 import json
 import os
 import re
@@ -18,9 +18,20 @@ from typing import Any
 from unittest import mock
 
 import setuptools
+from setuptools.command.build_ext import build_ext
 
 _ABSENT = os.environ.get("ADOPT_ABSENT", "")
 _MOCKED = ("tensorflow", "torch", "Cython")
+
+
+def _cythonize(modules: Any, **_: object) -> list[Any]:
+    """Cython also takes the patterns of files, and names each module after its path."""
+    found = []
+    for module in modules if isinstance(modules, list | tuple) else [modules]:
+        paths = sorted(Path().glob(module)) if isinstance(module, str) else ()
+        found += [setuptools.Extension(".".join(x.with_suffix("").parts), [str(x)]) for x in paths]
+        found += [] if isinstance(module, str) else [module]
+    return found
 
 
 def _mock_imports(mocked: list[str]) -> None:
@@ -44,13 +55,15 @@ def _mock_imports(mocked: list[str]) -> None:
     ) -> Any:
         top, importer = name.partition(".")[0], (globals or {}).get("__file__") or ""
         is_own = os.path.abspath(importer).startswith(os.environ["ADOPT_COPY"])
-        if is_own and not level and (top in _MOCKED or not importlib.util.find_spec(top)):
-            mocked.append(top)
-            other = mock.MagicMock(
-                get_include=lambda: _ABSENT, cythonize=lambda modules, **_: modules
-            )
-            return tensorflow if top == "tensorflow" else other
-        return real_import(name, globals, locals, fromlist, level)
+        if not is_own or level:
+            return real_import(name, globals, locals, fromlist, level)
+        if top not in _MOCKED:
+            with contextlib.suppress(ImportError):
+                return real_import(name, globals, locals, fromlist, level)
+        mocked.append(top)
+        other = mock.MagicMock(get_include=lambda: _ABSENT, cythonize=_cythonize)
+        other.Extension, other.build_ext = setuptools.Extension, build_ext
+        return tensorflow if top == "tensorflow" else other
 
     builtins.__import__ = import_
 
@@ -86,8 +99,8 @@ def _run_own_commands(arguments: dict[str, Any]) -> None:
     def build_extension(command: Any, extension: Any) -> None:
         extension.include_dirs = [*extension.include_dirs, *command.include_dirs]
 
-    build_ext = importlib.import_module("distutils.command.build_ext").build_ext
-    mock.patch.object(build_ext, "build_extension", build_extension).start()
+    base = importlib.import_module("distutils.command.build_ext").build_ext
+    mock.patch.object(base, "build_extension", build_extension).start()
     for name in [name for name in arguments.get("cmdclass") or () if name.startswith("build")]:
         with contextlib.suppress(Exception, SystemExit):
             setuptools.Distribution({**arguments, "script_name": "setup.py"}).run_command(name)
@@ -107,6 +120,8 @@ def main(result: str) -> None:
         extensions = [{key: getattr(ext, key, None) for key in keys} for ext in valid]
         found["arguments"] = {**arguments, "ext_modules": extensions, "cmdclass": commands}
 
+    # Without Cython, setuptools would rename each .pyx source to .c.
+    mock.patch.object(setuptools.extension, "_have_cython", return_value=True, create=True).start()
     for module in (setuptools, core):
         mock.patch.object(module, "setup", setup).start()
     _mock_imports(found["mocked"])

@@ -29,6 +29,8 @@ def read_scripts(copy: Copy, files: Sequence[str]) -> Reading:
                 break
         result, commands = runs[0]
         reading.commands += commands
+        if not result.ok:
+            reading.unfinished.add(script)
         if result.status is None or (not result.ok and not commands):
             reading.notes.append(copy.failure(script, result))
     return reading
@@ -88,5 +90,6 @@ def read_makefiles(copy: Copy, files: Sequence[str]) -> Reading:
         result, more = copy.run([*make, *sorted(goals)], folder or ".", makefile)
         reading.commands += [*commands, *more]
         if not result.ok:
+            reading.unfinished.add(makefile)
             reading.notes.append(copy.failure(makefile, result))
     return reading

@@ -33,8 +33,13 @@ def read_setup_py(copy: Copy, files: Sequence[str]) -> SetupReading:
         arguments = found.get("arguments")
         reading.commands += commands
         if arguments is None:
+            reading.unfinished.add(name)
             reading.notes.append(copy.failure(name, result))
         for extension in (arguments or {}).get("ext_modules", ()):
+            extension["include_dirs"] += arguments.get("include_dirs") or ()
+            extension["name"] = ".".join(
+                filter(None, [arguments.get("ext_package"), extension["name"]])
+            )
             words = _commands(extension, arguments.get("package_dir") or {})
             reading.commands += (copy.command(command, cwd, name) for command in words)
         if cwd == ".":

@@ -2,15 +2,38 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from .._config.flags import Flag, parse
 from .._config.spec import LIBRARY_NAME, SUFFIXES, language_of
 from .model import Command, Compile, Library
 
 _COMPILER = re.compile(r"(.*-)?(nvcc|[gc]\+\+|g?cc|clang(\+\+)?|ld|mpi\w+|icpc)(-?[\d.]+)?")
-_SHARED = {"-shared", "--shared", "-dynamiclib", "-bundle"}
-_COMPILE_ONLY = {"-c", "--compile", "-dc", "--device-c"}
+_SHARED = {"-shared", "-dynamiclib", "-bundle"}
+_COMPILE_ONLY = {"-c", "-dc", "-dw"}
+# The long options of nvcc and gcc, with their short forms. nvcc's may have a list of values.
+_LONG_SWITCHES = {
+    "--compile": "-c",
+    "--device-c": "-dc",
+    "--device-w": "-dw",
+    "--device-link": "-dlink",
+    "--lib": "-lib",
+    "--ptx": "-ptx",
+    "--shared": "-shared",
+}
+_LONG_OPTIONS = {
+    "--output-file": "-o",
+    "--output": "-o",
+    "--define-macro": "-D",
+    "--undefine-macro": "-U",
+    "--include-path": "-I",
+    "--system-include": "-isystem",
+    "--pre-include": "-include",
+    "--library": "-l",
+    "--library-path": "-L",
+    "--optimize": "-O",
+    "--x": "-x",
+}
 
 
 class Tracer:
@@ -56,10 +79,10 @@ class Tracer:
     def _compile_or_link(self, command: Command, is_nvcc: bool) -> None:
         cwd, (flags, operands) = command.cwd, _split(command.words[1:])
         values = {flag.option: flag.value for flag in flags}
-        is_cuda = values.get("-x") in ("cu", "cuda") or "--x=cu" in values
+        is_cuda = values.get("-x") in ("cu", "cuda")
         compiles, notes, libraries = list[Compile](), list[str](), list[str]()
         for path in (_path(cwd, word) for word in operands):
-            if language_of(path):
+            if language_of(path) or path.endswith(".pyx"):
                 for_gpu = is_cuda or path.endswith((".cu", ".cu.cc") if is_nvcc else ".cu")
                 compiles.append(Compile(self._original(path), for_gpu, flags, cwd))
             elif path in self._compiled and (path.endswith(".a") or LIBRARY_NAME.search(path)):
@@ -76,11 +99,14 @@ class Tracer:
                 if len(beside) == 1:
                     for_gpu = language_of(beside[0]) == "cuda"
                     compiles.append(Compile(beside[0], for_gpu, flags, cwd))
+                if not beside and path.endswith(".a"):  # It is looked for like any library.
+                    flags += tuple(parse([f"-l:{posixpath.basename(path)}"]))
+                    continue
                 outcome = f"{beside[0]} is taken for it" if len(beside) == 1 else "it is left out"
                 notes.append(f"nothing builds {path}, so {outcome}")
         for path in libraries:
             _add_library(compiles, self._compiled[path])
-        if values.keys() & {"-E", "-M", "-MM", "-ptx", "--ptx", "-cubin"}:
+        if values.keys() & {"-E", "-M", "-MM", "-ptx", "-cubin"}:
             return
         if not values.get("-o"):
             for compiled in compiles if values.keys() & _COMPILE_ONLY else ():
@@ -89,7 +115,7 @@ class Tracer:
             return
         output = _path(cwd, values["-o"])
         is_library = values.keys() & _SHARED or LIBRARY_NAME.search(output)
-        if is_library and not values.keys() & {*_COMPILE_ONLY, "-dlink", "--device-link", "-lib"}:
+        if is_library and not values.keys() & {*_COMPILE_ONLY, "-dlink", "-lib"}:
             kept = [flag for flag in flags if not self._add_own_library(flag, compiles)]
             compiles = list(dict.fromkeys(compiles))
             library = Library(command.origin, [output], compiles, kept, notes)
@@ -140,10 +166,21 @@ def _add_library(compiles: list[Compile], held: Sequence[Compile]) -> None:
     compiles += (compiled for compiled in held if (compiled.source, compiled.is_cuda) not in known)
 
 
+def _short_forms(words: Sequence[str]) -> Iterator[str]:
+    rest = iter(words)
+    for word in rest:
+        option, _, value = word.partition("=")
+        if short := _LONG_OPTIONS.get(option):
+            value = value or next(rest, "")
+            yield from (short + item for item in ([value] if short == "-o" else value.split(",")))
+        else:
+            yield _LONG_SWITCHES.get(word, word)
+
+
 def _split(words: Sequence[str]) -> tuple[tuple[Flag, ...], list[str]]:
     """Return a compiler's flags and its operands."""
     flags, operands = list[Flag](), list[str]()
-    for flag in parse(words):
+    for flag in parse(_short_forms(words)):
         # A variable that the script expects from its caller leaves a folder's flag with no value.
         if flag.option in ("-I", "-L", "-isystem") and re.search(
             r"^$|\.(cc|cpp|cu|o)$", flag.value

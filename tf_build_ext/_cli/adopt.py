@@ -4,12 +4,15 @@ import argparse
 from pathlib import Path
 
 from .._adopt.bazel import read_bazel
-from .._adopt.choose import Adopted, choose
+from .._adopt.choose import Adopted, Choice
 from .._adopt.cmake import read_cmake
 from .._adopt.copy import TIME_LIMIT, temporary_copy
 from .._adopt.files import repository_files
+from .._adopt.infer import INFERRED
 from .._adopt.load_calls import find_load_calls
+from .._adopt.model import Reading
 from .._adopt.pyproject import updated_pyproject
+from .._adopt.repository import Repository
 from .._adopt.scripts import read_makefiles, read_scripts
 from .._adopt.setup_py import read_setup_py
 from .._adopt.trace import trace
@@ -46,13 +49,13 @@ def run(arguments: argparse.Namespace, session: Session) -> None:
             read(copy, files) for read in (read_makefiles, read_scripts, read_cmake, read_bazel)
         ]
         readings.append(setup := read_setup_py(copy, files))
-    libraries = trace((command for reading in readings for command in reading.commands), set(files))
-    adopted, left_out = choose(libraries, list(find_load_calls(root, files)), root, files)
-    notes = [*(note for reading in readings for note in reading.notes), *copy.notes, *left_out]
+    reading, repository = Reading.of_all(readings), Repository(root, files, copy.generated)
+    libraries, calls = trace(reading.commands, set(files)), list(find_load_calls(root, files))
+    choice = Choice(libraries, reading, calls, repository)
+    adopted, notes = choice.extensions, [*reading.notes, *copy.notes, *choice.notes]
     url, path = plugin_url(), root / "pyproject.toml"
-    text = updated_pyproject(
-        root, adopted, setup, f"tf-build-ext @ {url}" if url else "tf-build-ext", notes
-    )
+    plugin = f"tf-build-ext @ {url}" if url else "tf-build-ext"
+    text = updated_pyproject(repository, choice, setup, plugin, notes)
     for extension in adopted:
         _print(extension)
     for note in dict.fromkeys(notes):
@@ -79,7 +82,8 @@ def _print(extension: Adopted) -> None:
         ("dropped", extension.dropped),
         *(("note", [note]) for note in dict.fromkeys(extension.library.notes)),
     ]
-    print(f"{extension.output}, from {extension.library.origin}")
+    origin = extension.library.origin
+    print(f"{extension.output}, {'from ' * (origin != INFERRED)}{origin}")
     for label, items in rows:
         if items:
             print(f"  {label}: {', '.join(items)}")

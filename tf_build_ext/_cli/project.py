@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .._config.pyproject import TOOL, read_table
 from .._project.builder import build_in_place
+from .._project.generated_files import write_generated_files
 from .._project.inputs import Invocation
 from .._project.project import Project, read_project
 from .._shipped._rebuild import REPEAT_VARIABLE, UNDECLARED_STATUS
@@ -19,6 +20,7 @@ from .._util.errors import BuildError
 def build_project(config: Mapping[str, str], invocation: Invocation | None = None) -> Project:
     invocation, table = invocation or Invocation(), read_table(Path.cwd())
     has_script = table.uses_setup_py and os.path.isfile(invocation.script)
+    write_generated_files(table.generated_files)
     project = None
     if table.extensions and not (has_script or invocation.options) and (project := read_project()):
         build_in_place(project, config, invocation)

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -14,7 +14,7 @@ from .._util.files import read_or_empty
 from .flags import split_macro
 from .options import PARSERS, module_name, parse_spec
 from .precedence import FILE_SETTINGS
-from .spec import FIELDS
+from .spec import FIELDS, HEADER_SUFFIXES, SUFFIXES
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -26,6 +26,7 @@ EXTENSION_KEYS = {name.replace("_", "-"): field for name, field in FIELDS.items(
 TABLE_KEYS = {
     "extensions": "The libraries of TensorFlow ops to build.",
     "setup-py": "With false, the project's setup.py is not run.",
+    "generated-files": "By its path, the text of each Python or C++ file that a build writes.",
     "dependencies": "The project's dependencies. A published build narrows those on TensorFlow.",
     "optional-dependencies": "The project's extras. A published build narrows those on TensorFlow.",
     **FILE_SETTINGS,
@@ -39,6 +40,7 @@ class ToolTable:
     dependencies: list[str] | None = None
     optional_dependencies: dict[str, list[str]] | None = None
     uses_setup_py: bool = True
+    generated_files: Mapping[str, str] = field(default_factory=dict)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -93,7 +95,26 @@ def _parse(pyproject: Mapping[str, Any]) -> ToolTable:
         table.get("dependencies"),
         table.get("optional-dependencies"),
         uses_setup_py,
+        _generated_files(table.get("generated-files", {})),
     )
+
+
+def _generated_files(files: object) -> dict[str, str]:
+    if not (isinstance(files, dict) and all(isinstance(text, str) for text in files.values())):
+        raise BuildError(
+            f"generated-files is {files!r}.", 'Write each as "pkg/version.py" = "text".'
+        )
+    for name in files:
+        path = PureWindowsPath(name)
+        if (
+            path.anchor
+            or ".." in path.parts
+            or not name.endswith((".py", *SUFFIXES, *HEADER_SUFFIXES))
+        ):
+            raise BuildError(
+                f"generated-files has {name!r}.", "Name a Python or C++ file in the project."
+            )
+    return files
 
 
 def _check_keys(table: Mapping[str, Any], name: str, keys: Collection[str], other: str) -> None:

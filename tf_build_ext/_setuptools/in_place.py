@@ -7,6 +7,7 @@ import os
 import runpy
 import sys
 import time
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,8 @@ def run_setup(
     inspected_projects.set(projects)
     # A build in place needs no name, so setuptools' failure to guess one is no news.
     logging.getLogger().addFilter(lambda record: "impossible to derive" not in str(record.msg))
+    # adopt writes that table, and the user can do nothing about this.
+    warnings.filterwarnings("ignore", ".*ext-modules.* is still .experimental")
     # The command's own output may be read by a shell.
     with with_config(config), contextlib.redirect_stdout(sys.stderr):
         try:

@@ -1,6 +1,8 @@
-"""Keep this machine's paths out of the ordinary extensions in a published wheel."""
+"""Build a project's ordinary extensions, and keep this machine's paths out of published ones."""
 
 import copy
+import importlib.util
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ from setuptools import Extension
 
 from .._commands.link_elf import set_run_paths
 from .._commands.preprocessor import prefix_maps, short_names
+from .._config.includes import read_text
 from .._package.run_paths import published_run_paths
 from .._util.binaries import read_binary
 from .._util.process import checked, find_program
@@ -17,6 +20,13 @@ from .project import open_session
 
 def build_ordinary(command: Any, ext: Extension, build: Callable[[Extension], None]) -> None:
     settings = open_session(command.distribution).settings
+    # pyproject.toml has no way to ask for these folders, as a setup.py would.
+    text = "".join(read_text(Path(source)) for source in ext.sources)
+    for package in ("numpy", "pybind11"):
+        if re.search(rf"(include\W+|cimport\s+){package}\b", text) and importlib.util.find_spec(
+            package
+        ):
+            ext.include_dirs = [*ext.include_dirs, importlib.import_module(package).get_include()]
     if not (settings.publish and command.compiler.compiler_type == "unix"):
         build(ext)
         return

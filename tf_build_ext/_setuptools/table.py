@@ -10,6 +10,7 @@ from setuptools.discovery import FlatLayoutPackageFinder
 
 from .._config.pyproject import read_pyproject, read_table
 from .._config.spec import Spec
+from .._project.generated_files import write_generated_files
 from .._project.project import (
     has_own_modules,
     import_name,
@@ -32,6 +33,7 @@ def apply_table(distribution: Any) -> None:
         table = read_table(Path.cwd())
     except BuildError as error:
         raise InvalidDeclaration(error.cause, error.remedy) from None
+    write_generated_files(table.generated_files)
     if table.dependencies is not None:
         distribution.install_requires = [
             *(distribution.install_requires or ()),

@@ -16,7 +16,7 @@ _Flags = Mapping[str, Sequence[str]]  # by the option or variable that gave them
 # Each changes the layout of types, or the way of calling functions, that TensorFlow's library uses.
 _BREAKS_C_ABI = re.compile(r"-fpack-struct(=\d)?|-fshort-enums|-mx?32|-mabi=ms|/Zp[124]?")
 _BREAKS_CXX_ABI = re.compile(r"-fpcc-struct-return|-fabi-version=[1-9]|/M[TD]d")
-_CXX_ABI_MACROS = re.compile(
+CXX_ABI_MACROS = re.compile(
     r"_GLIBCXX_(DEBUG|PARALLEL)|_LIBCPP_ABI_\w+|EIGEN_DONT_ALIGN|ABSL_SWISSTABLE_ENABLE_GENERATIONS"
 )
 # These compile flags have to be repeated when linking.
@@ -132,7 +132,7 @@ def _refuse_other_abi(
     if not spec.stable_abi:  # no C++ type crosses the C API
         defined = macros(words)
         breaking += filter(_BREAKS_CXX_ABI.fullmatch, words)
-        breaking += (f"-D{name}" for name in filter(_CXX_ABI_MACROS.fullmatch, defined))
+        breaking += (f"-D{name}" for name in filter(CXX_ABI_MACROS.fullmatch, defined))
         if tensorflow.system == "linux":
             other_library = "-stdlib=libstdc++" if tensorflow.has_libcxx else "-stdlib=libc++"
             breaking += (word for word in words if word == other_library)

@@ -1,0 +1,235 @@
+"""What adopt works out where the build files give no library, or not all of one."""
+
+import pytest
+
+from support.old_projects import KERNEL, PROGRAM, adopt, op, repository
+from support.shell import cli
+
+pytestmark = pytest.mark.compiler
+
+LOAD = "import os, tensorflow as tf\nlib = tf.load_op_library({})\n"
+BESIDE = LOAD.format("os.path.join(os.path.dirname(__file__), '{}')")
+SPIN = {"spin.cc": op("Spin"), "spin.py": LOAD.format("'./spin.so'")}
+USES_CORE = op("Spin", "Core()", before='#include "core.h"')
+CORE = {"core.h": "int Core();", "core.cc": '#include "core.h"\nint Core() { return 7; }'}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "spin.py": 'import os\nos.system("g++ -shared -fPIC spin.cc -o spin.so")\n'
+            + SPIN["spin.py"]
+        },
+        {"README.md": "Run `g++ -shared spin.cc -o spin.so $TF_FLAGS`."},
+        {"BUILD": 'tf_kernel_library(name = "spin", prefix = "spin")'},
+        {"CMakeLists.txt": "add_library(spin SHARED spin.cc"},
+        {"make.sh": "exit 1\ng++ -shared spin.cc -o spin.so"},
+        {"spin.py": ""},
+    ],
+)
+def test_no_build_file_gives_the_library(tmp_path, files):
+    project = repository(tmp_path, SPIN | files)
+    assert adopt(project) == {"spin.so": {"sources": ["spin.cc"]}}
+    assert "spin.so, inferred from the sources" in project.log
+    assert "# Inferred from the sources." in (project.root / "pyproject.toml").read_text()
+
+
+def test_symbols_and_headers_lead_to_the_other_sources(tmp_path):
+    functor = (
+        "template <class Device, class T> struct Warp { void operator()(const Device&, T*); };"
+    )
+    project = repository(
+        tmp_path,
+        {
+            "net/layers.py": BESIDE.format("libcustom.so")
+            + "warp, pool = lib.warp, lib.max_pool3d",
+            "net/knn.py": BESIDE.format("knn.so"),
+            "net/theirs.py": BESIDE.format("other.so") + "lib.absent()",
+            "src/definitions.cc": 'REGISTER_OP("Warp");\nREGISTER_OP("MaxPool3d");',
+            "src/warp_kernels.cc": """
+                #include "paper/warp.h"
+                template <class T> void Warp<Cpu, T>::operator()(const Cpu&, T* x) { Clamp(x, scale); }
+                #define ADD(T) REGISTER_KERNEL_BUILDER(Name("Warp").Device(DEVICE_CPU), Op<Warp<Gpu, T>>)
+            """,
+            "include/paper/warp.h": functor
+            + "void Clamp(float*, int);\nvoid Unused();\nextern int scale;",
+            "src/device_gpu.cc": """
+                #define EIGEN_USE_GPU
+                #include "paper/warp.h"
+                template struct Warp<Gpu, float>;
+            """,
+            "src/pooling.cc": """
+                void Launch(int count, const float* x);
+                namespace tensorflow { class Pool : public OpKernel { void Compute() { Launch(1, 0); } }; }
+                REGISTER_KERNEL_BUILDER(Name("MaxPool3d").Device(DEVICE_GPU), Pool);
+            """,
+            "src/launch.cu": "void Launch(int n, const float *data) { Kernel<<<1, n>>>(); }",
+            "src/launch_old.cu": "void Launch(int, const float* x) {}",
+            "src/demo.cu": "void Launch(int n, const float* x, int) {}\n" + PROGRAM,
+            "src/binding.cc": "#include <torch/extension.h>\nvoid Clamp(float*, int, int) {}",
+            "common/clamp.cc": "static int Unrelated;\nvoid Clamp(float* x, int by) {}",
+            "common/settings.cc": "int scale = 2;",
+            "common/unused.cc": "void Unused() {}",
+            "knn/knn_op.cc": op(
+                "Neighbours", before="#include <omp.h>\nint n = omp_get_max_threads();"
+            ),
+            "knn/knn_op_gpu.cu.cc": KERNEL,
+            "knn/README": "nvcc -c knn_op_gpu.cu.cc -DK=$K -DBLOCK=32 \\\n --use_fast_math -O2",
+        },
+    )
+    tables = adopt(project)
+    assert tables.pop("net/knn.so") == {
+        "sources": ["knn/knn_op.cc", "knn/knn_op_gpu.cu.cc"],
+        "extra-compile-args": ["-fopenmp"],
+        "extra-nvcc-args": ["--use_fast_math", "-DBLOCK=32"],
+    }
+    (table,) = tables.values()
+    assert {x["path"] if isinstance(x, dict) else x for x in table["sources"]} == {
+        *("src/definitions.cc", "src/warp_kernels.cc", "src/pooling.cc", "src/launch.cu"),
+        *("common/clamp.cc", "common/settings.cc"),
+    }
+    assert table["cuda-sources"] == [
+        {"path": "src/device_gpu.cc", "args": ["-Xcompiler=-Iinclude"]}
+    ]
+    assert "net/theirs.py:2 loads net/other.so, which no library serves" in project.log
+
+
+def test_a_path_that_is_made_in_a_loop(tmp_path):
+    wrapper = """
+        os.chdir("../ops")
+        for name in ["warp", "shrink"]:
+            tf.load_op_library("./{}_op.so".format(name))
+    """
+    files = {"src/ops.py": wrapper, "ops/warp_op.cc": op("Warp"), "ops/shrink_op.cc": op("Shrink")}
+    assert adopt(repository(tmp_path, files)) == {
+        f"ops/{name}_op.so": {"sources": [f"ops/{name}_op.cc"]} for name in ("shrink", "warp")
+    }
+
+
+def test_a_library_that_is_loaded_under_another_name_keeps_its_flags(tmp_path):
+    files = {"make.sh": "g++ -shared -DA spin.cc -o build/out.so", "spin.cc": op("Spin")}
+    files["pkg/ops.py"] = BESIDE.format("_native.so") + "lib.spin()"
+    table = {"sources": ["spin.cc"], "define-macros": ["A"]}
+    assert adopt(repository(tmp_path, files)) == {"pkg/_native.so": table}
+
+
+@pytest.mark.parametrize(
+    ("cmake", "note"),
+    [
+        (
+            "add_library(core SHARED core.cc)\ncuda_add_executable(check check.cu)\ntarget_link_libraries(check core)",
+            "",
+        ),
+        ("unknown_command(a\n b)\nadd_library(core SHARED core.cc)", "CMakeLists.txt:2 is skipped"),
+        ("make_library(core core.cc)", "core.cc is inferred"),
+        ("", "nothing provides -lcore"),
+    ],
+)
+def test_a_setup_py_links_what_cmake_should_have_built(tmp_path, cmake, note):
+    setup = "from setuptools import *\nsetup(name='p', ext_modules=[Extension('spin', ['spin.cc'], libraries=['core'])])"
+    files = {"CMakeLists.txt": f"project(p)\n{cmake}", "setup.py": setup, "check.cu": PROGRAM}
+    project = repository(tmp_path, SPIN | CORE | files | {"spin.cc": USES_CORE})
+    assert adopt(project) == {"spin.so": {"sources": ["spin.cc", "core.cc"]}}
+    assert note in project.log
+
+
+def test_a_library_that_the_repository_has_only_as_a_binary(tmp_path):
+    files = {"make.sh": "g++ -shared spin.cc -Llib -lcore -lghost -o spin.so", "spin.cc": USES_CORE}
+    project = repository(tmp_path, SPIN | files | {"core.h": "int Core();", "lib/libcore.a": ""})
+    assert adopt(project) == {
+        "spin.so": {"sources": ["spin.cc"], "extra-objects": ["lib/libcore.a"]}
+    }
+    assert "nothing provides -lghost" in project.log
+
+
+def test_cmake_with_imported_targets_a_binary_folder_and_tensorflows_macros(tmp_path):
+    code = """
+        execute_process(COMMAND python -c "import tensorflow as tf; print(tf.sysconfig.get_compile_flags()[1][2:])"
+          OUTPUT_VARIABLE MACROS)
+        add_library(spin SHARED spin.cc)
+        target_compile_definitions(spin PRIVATE ${MACROS} _GLIBCXX_DEBUG)
+        target_link_libraries(spin OpenGL::EGL Boost::graph Threads::Threads)
+    """
+    files = {
+        "CMakeLists.txt": "project(p)\nadd_subdirectory(code out)",
+        "code/CMakeLists.txt": code,
+    }
+    project = repository(tmp_path, files | {"code/spin.cc": op("Spin")})
+    table = {"sources": ["code/spin.cc"], "libraries": ["EGL", "boost_graph"]}
+    assert adopt(project) == {"build/out/libspin.so": table}
+
+
+def test_nvccs_long_options(tmp_path):
+    script = """
+        nvcc --device-c k.cu --output-file gpu.o --define-macro A,B=2 --x=cu
+        nvcc --shared spin.cc gpu.o --output-file=spin.so --library z
+    """
+    assert adopt(repository(tmp_path, SPIN | {"make.sh": script, "k.cu": KERNEL})) == {
+        "spin.so": {
+            "sources": ["spin.cc", "k.cu"],
+            "extra-nvcc-args": ["-DA", "-DB=2"],
+            "rdc": True,
+            "libraries": ["z"],
+        }
+    }
+
+
+MODULE = """
+    #include <Python.h>
+    #include <numpy/npy_common.h>
+    static PyModuleDef module = {PyModuleDef_HEAD_INIT, "fast", NAME};
+    PyMODINIT_FUNC PyInit_fast(void) { return PyModule_Create(&module); }
+"""
+
+
+@pytest.mark.parametrize("has_setup_py", [True, False])
+def test_the_old_builds_other_products_exist_after_a_build(tmp_path, has_setup_py):
+    cmake = """
+        project(p)
+        set(VALUE 7)
+        option(FAST "" ON)
+        configure_file(config.h.in include/config.h)
+        include_directories(${CMAKE_BINARY_DIR}/include)
+        file(WRITE ${CMAKE_SOURCE_DIR}/pkg/paths.py "a = 1; b = '\\"\\"\\"'\\n")
+        add_library(spin SHARED spin.cc)
+    """
+    setup = """
+        import setuptools, tensorflow
+        open("pkg/version.py", "w").write("version = '1.2'")
+        setuptools.setup(name="paper", packages=["pkg"])
+    """
+    helper = """
+        from distutils.core import Extension, setup
+        import numpy.distutils.absent as numpy
+        fast = Extension("fast", ["fast.c"], define_macros=[("NAME", '"quick"')])
+        setup(ext_modules=[fast], include_dirs=numpy.get_numpy_include_dirs())
+    """
+    files = {
+        "CMakeLists.txt": cmake,
+        "config.h.in": "#cmakedefine FAST\n#cmakedefine SLOW\n#define VALUE @VALUE@",
+        "spin.cc": op(
+            "Spin",
+            "VALUE",
+            "#include <config.h>\n#if !defined(FAST) || defined(SLOW)\n#error\n#endif",
+        ),
+        "pkg/__init__.py": BESIDE.format("libspin.so"),
+        "helper/setup.py": helper,
+        "helper/fast.c": MODULE,
+    }
+    project = repository(tmp_path, files | ({"setup.py": setup} if has_setup_py else {}))
+    assert list(adopt(project)) == ["pkg/libspin.so"]
+    cli("build", cwd=project.root)
+    project.python(f"""
+        import helper.fast, pkg.paths{", pkg.version" * has_setup_py}
+        assert (pkg.lib.spin(), helper.fast.__doc__, pkg.paths.b) == (7, "quick", 3 * '"')
+    """)
+    assert "has them already" in cli("adopt", cwd=project.root)
+    project.write(
+        "pyproject.toml",
+        (project.root / "pyproject.toml").read_text().replace("VALUE 7", "VALUE 8"),
+    )
+    project.write("pkg/paths.py", "mine = 1")
+    assert "keeping pkg/paths.py" in cli("build", cwd=project.root)
+    assert project.answer("pkg/libspin.so") == 8
+    assert (project.root / "pkg/paths.py").read_text() == "mine = 1"

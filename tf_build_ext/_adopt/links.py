@@ -1,0 +1,82 @@
+"""Make sure that something provides each library that a link names, and each source."""
+
+import posixpath
+import re
+import shutil
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from .._config.flags import links_tensorflow
+from .._toolchain.toolkits import LIBRARIES
+from .._util.process import Process
+from .complete import Index
+from .model import Library
+from .repository import PROVIDED_HEADERS, Repository, is_system_header
+
+PROVIDED_LIBRARY = re.compile(
+    r"cudart.*|cudadevrt|culibos|c|m|dl|rt|pthread|stdc\+\+|c\+\+|gcc.*|gomp|protobuf.*|python.*|tensorflow.*|_pywrap.*"
+)
+
+
+def resolve_links(library: Library, index: Index, packages: Collection[str]) -> list[str]:
+    """Add the sources that are missing, and drop the libraries that nothing provides.
+
+    Return those that the repository has only as binaries.
+    """
+    repository, prebuilt = index.repository, []
+    flags = [x for x in library.link_flags if x.option == "-l" and not links_tensorflow(x.text)]
+    absent = [
+        x
+        for x in flags
+        if not (
+            x.value in LIBRARIES or PROVIDED_LIBRARY.fullmatch(x.value) or _is_installed(x.value)
+        )
+    ]
+    added = index.complete(library) if library.is_partial or absent else []
+    library.notes += (f"{source} is inferred: the build files left it out" for source in added)
+    foreign = _foreign_headers(library, repository)
+    for flag in dict.fromkeys(absent):
+        files = [x for x in repository.files if posixpath.basename(x) in _files_of(flag.value)]
+        if flag.value in packages or (foreign and not files):
+            library.notes.append(f"it links {flag.text}, which is not installed. Install it first")
+            continue
+        library.link_flags = [other for other in library.link_flags if other != flag]
+        if files and not added:
+            prebuilt.append(files[0])
+        else:
+            library.notes.append(f"nothing provides {flag.text}, so it is left out")
+    library.notes += (f"it includes {name}, which is not installed" for name in foreign[:1])
+    return prebuilt
+
+
+def prebuilt_keys(files: Sequence[str], output: str) -> dict[str, Any]:
+    shared = (posixpath.dirname(file) or "." for file in files if not file.endswith(".a"))
+    folders = [f"$ORIGIN/{posixpath.relpath(x, posixpath.dirname(output) or '.')}" for x in shared]
+    keys = {"extra-objects": list(files), "runtime-library-dirs": list(dict.fromkeys(folders))}
+    return {key: value for key, value in keys.items() if value}
+
+
+def _files_of(name: str) -> tuple[str, ...]:
+    return (name[1:],) if name.startswith(":") else (f"lib{name}.so", f"lib{name}.a")
+
+
+def _is_installed(name: str) -> bool:
+    """The compiler prints the bare name of a file that it does not find."""
+    compiler = shutil.which("c++")
+    commands = ([compiler, f"-print-file-name={file}"] for file in _files_of(name) if compiler)
+    return any("/" in Process(command, {}).finish(60, "asking c++").output for command in commands)
+
+
+def _foreign_headers(library: Library, repository: Repository) -> list[str]:
+    files = {k: v for source in library.sources for k, v in repository.read(source, []).items()}
+    names = {x.name for file in files.values() for x in file.includes if not x.is_conditional}
+    return sorted(
+        name
+        for name in names
+        if not (
+            name.startswith((*PROVIDED_HEADERS, "absl/", "google/", "tf_build_ext/"))
+            or name.endswith(".pb.h")
+            or is_system_header(name)
+        )
+        and posixpath.basename(name) not in map(posixpath.basename, files)
+    )

@@ -1,0 +1,45 @@
+"""Python's own extensions in a repository, as tables for setuptools."""
+
+import posixpath
+import re
+from typing import Any
+
+from .flags import Flags
+from .links import PROVIDED_LIBRARY
+from .model import Library
+from .repository import Repository
+
+_FRAMEWORK = re.compile(r"(torch|ATen|THC?|caffe2?|mxnet|tensorflow)[/.]")
+
+
+def ordinary_table(library: Library, repository: Repository) -> dict[str, Any] | None:
+    """Return None unless it is a module that the repository's Python uses, with no CUDA."""
+    folder, file = posixpath.split(library.outputs[-1])
+    module = file.partition(".")[0]
+    users = (text for name, text in repository.python.items() if name != library.origin)
+    is_used = re.search(rf"(import|from|load_library).*\b{re.escape(module)}\b", "\n".join(users))
+    parts = [*filter(None, folder.split("/")), module]
+    flags = [Flags(compiled, repository.root) for compiled in library.compiles]
+    pairs = zip(library.compiles, flags, strict=True)
+    files = [x for c, own in pairs for x in repository.read(c.source, own.include_dirs).values()]
+    if (
+        not (library.compiles and (is_used or library.origin.endswith("setup.py")))
+        or not all(re.fullmatch(r"[A-Za-z_][\w-]*", part) for part in parts)
+        or any(compiled.is_cuda for compiled in library.compiles)
+        or any(_FRAMEWORK.match(include.name) for file in files for include in file.includes)
+    ):
+        return None
+    linked = (flag.value for flag in library.link_flags if flag.option == "-l")
+    arguments = [word for own in flags for word in (*own.options, *own.macros.values())]
+    keys = {
+        "sources": [compiled.source for compiled in library.compiles],
+        "include-dirs": [folder for own in flags for folder in own.include_dirs],
+        "extra-compile-args": arguments,
+        "extra-link-args": [word for word in arguments if word == "-fopenmp"],
+        "libraries": [
+            name for name in linked if name == "m" or not PROVIDED_LIBRARY.fullmatch(name)
+        ],
+    }
+    lists = {key: list(dict.fromkeys(values)) for key, values in keys.items() if values}
+    # Its failure must not keep the ops from being built.
+    return {**lists, "optional": True}
