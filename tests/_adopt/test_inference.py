@@ -233,3 +233,36 @@ def test_the_old_builds_other_products_exist_after_a_build(tmp_path, has_setup_p
     assert "keeping pkg/paths.py" in cli("build", cwd=project.root)
     assert project.answer("pkg/libspin.so") == 8
     assert (project.root / "pkg/paths.py").read_text() == "mine = 1"
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "output"),
+    [
+        ("load('spin')", "pkg/lib/libspin.so"),
+        ("for name in NAMES:\n  load(name=name)", "pkg/lib/libspin.so"),
+        ("tf.load_op_library(join(pkg.lib.__path__[0], 'spin' + suffix()))", "pkg/lib/spin.so"),
+        ("tf.load_op_library(join(dirname(__file__), f'_spin.{unknown.ext}'))", "pkg/_spin.so"),
+    ],
+)
+def test_paths_that_helpers_compute(tmp_path, wrapper, output):
+    helpers = """
+        NAMES = ["spin"]
+        def suffix():
+            if sys.platform == "darwin":
+                return ".dylib"
+            return ".so"
+        def load(name):
+            return tf.load_op_library(str((Path(__file__).parent / "lib" / f"lib{name}").with_suffix(suffix())))
+    """
+    files = {"pkg/util.py": helpers, "pkg/lib/__init__.py": "", "src/spin.cc": op("Spin")}
+    files["pkg/ops.py"] = f"from .util import NAMES, load, suffix\n{wrapper}"
+    if "load_op" in wrapper:
+        files["pkg/util.py"] = helpers.partition("        def load")[0]
+    assert adopt(repository(tmp_path, files)) == {output: {"sources": ["src/spin.cc"]}}
+
+
+def test_cmake_goes_on_after_a_condition_that_it_cannot_evaluate(tmp_path):
+    cmake = "include(CTest)\nif(${UNSET} EQUAL 0)\nadd_definitions(-DB)\nendif()\nadd_definitions(-DA)\nadd_library(spin SHARED spin.cc)"
+    project = repository(tmp_path, SPIN | {"CMakeLists.txt": cmake})
+    assert adopt(project) == {"spin.so": {"sources": ["spin.cc"], "define-macros": ["A"]}}
+    assert "CMakeLists.txt:2 is skipped" in project.log

@@ -45,7 +45,8 @@ class Choice:
         read = list(filter(None, map(self._adopt, libraries)))
         known = [adopted.library for adopted in sorted(read, key=_preference)]
         unserved = [call for call in calls if not _is_served(call, read)]
-        placed = infer(unserved, known, self._index)
+        loaded = {source for x in read if x.loaded_at for source in x.library.sources}
+        placed = infer(unserved, known, loaded, self._index)
         inferred = list(filter(None, map(self._adopt, placed)))
         moved = [(library.origin, library.compiles) for library in placed]
         read = [
@@ -77,7 +78,7 @@ class Choice:
         if not any(map(REGISTERS.search, code)):
             if table := not missing and ordinary_table(library, repository):
                 self.ordinary[library.outputs[-1]] = table, library
-            else:
+            elif library.compiles or missing:
                 why = f"{missing[0]} does not exist" if missing else "it registers no TensorFlow op"
                 self.notes.append(
                     f"{library.outputs[0]} in {library.origin} is skipped, because {why}"

@@ -28,7 +28,7 @@ _PROVIDED_PACKAGE = re.compile(
 _PROVIDED_TARGET = re.compile(
     r"(?i)(Threads|OpenMP|Eigen3?|Python\d?|pybind11|absl|TensorFlow|GTest)::.*|.*::(boost|headers)"
 )
-_FLOW = re.compile(r"(?i)(end|else)?(if|foreach|while|function|macro)|else")
+_FLOW = re.compile(r"(?i)end\w+|else|foreach|while|function|macro")
 _MAX_SKIPPED = 20
 
 
@@ -53,11 +53,11 @@ def read_cmake(copy: Copy, files: Sequence[str]) -> Reading:
 def _run(cmake: str, copy: Copy, name: str, reading: Reading) -> list[str]:
     """Return the lines that read.cmake writes. A command at which CMake stops is skipped."""
     folder, result_file = posixpath.dirname(name), copy.absent / "cmake.txt"
-    edited: dict[str, list[bytes]] = {}
+    edited: dict[str, bytes] = {}
     for _ in range(_MAX_SKIPPED):
         copy.reset()
-        for file, lines in edited.items():
-            (copy.root / file).write_bytes(b"\n".join(lines))
+        for file, text in edited.items():
+            (copy.root / file).write_bytes(text)
         path = copy.root / name
         path.rename(path.with_suffix(".original"))
         shutil.copy(Path(__file__).with_name("read.cmake"), path)
@@ -90,8 +90,10 @@ def _run(cmake: str, copy: Copy, name: str, reading: Reading) -> list[str]:
             .rstrip(".")
         )
         reading.notes.append(f"{file}:{number} is skipped, because CMake stops there: {cause}")
-        lines = edited.setdefault(file, copy.read(file).split(b"\n"))
-        lines[int(number) - 1] = lines[int(number) - 1].replace(called.encode(), b"adopt_skip", 1)
+        lines, index = edited.get(file, copy.read(file)).split(b"\n"), int(number) - 1
+        skip = f"{called}(FALSE)\nadopt_skip" if called.lower().endswith("if") else "adopt_skip"
+        lines[index] = lines[index].replace(called.encode(), skip.encode(), 1)
+        edited[file] = b"\n".join(lines)
     reading.commands += commands
     return written
 
@@ -169,7 +171,9 @@ def _commands(name: str, targets: dict[str, _Target], copy: Copy, origin: str) -
     yield copy.command(["ld", "-r", *objects, "-o", f"{copy.root}/{name}.all.o"], cwd, origin)
     if target["TYPE"][0].startswith(("SHARED", "MODULE")):
         inputs = [
-            f"{copy.root}/{other}.a" if other in targets else _flag(other) for other in linked
+            f"{copy.root}/{other}.a" if other in targets else _flag(other)
+            for other in linked
+            if other not in targets or targets[other]["SOURCES"]
         ]
         output = _output(name, target)
         yield copy.command(

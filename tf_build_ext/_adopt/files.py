@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -121,4 +122,8 @@ def remove_tree(folder: Path) -> None:
         for path in (Path(parent, name) for name in subfolders):
             if not path.is_symlink():
                 path.chmod(0o700)
-    shutil.rmtree(folder)
+    try:
+        shutil.rmtree(folder)
+    except OSError:  # The processes of a run that timed out may take a moment to die.
+        time.sleep(1)
+        shutil.rmtree(folder)

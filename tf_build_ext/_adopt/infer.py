@@ -3,7 +3,7 @@
 import glob
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from .._config.flags import Flag, parse, split_leniently
@@ -11,9 +11,10 @@ from .._config.includes import read_text
 from .._config.spec import LIBRARY_NAME
 from .._shared._wrappers import function_name
 from .complete import Index, Unit, stem
+from .links import system_libraries
 from .load_calls import LoadCall
 from .model import Compile, Library
-from .repository import closeness
+from .repository import Repository, closeness
 
 INFERRED = "inferred from the sources"
 _MAY_HAVE_COMMANDS = re.compile(r"(?i)(readme|install)[^/]*$|\.(md|rst|txt|py|sh)$")
@@ -23,15 +24,17 @@ _MATTERS = re.compile(
 )
 
 
-def infer(calls: Sequence[LoadCall], known: Sequence[Library], index: Index) -> list[Library]:
-    """`calls` are those that none of the `known` libraries serves."""
+def infer(
+    calls: Sequence[LoadCall], known: Sequence[Library], loaded: Collection[str], index: Index
+) -> list[Library]:
+    """No `known` library serves these `calls`. `loaded` has the sources of those that serve any."""
     units = [unit for unit in index.units if unit.ops]
-    free = [unit for unit in units if not any(unit.path in library.sources for library in known)]
+    free = [unit for unit in units if unit.path not in loaded]
     wanted: dict[str, list[LoadCall]] = {}  # by output
     for call in calls or ([] if known else [LoadCall("", "*", False)]):
-        for output in _outputs(
-            call, free if known and call.pattern == "*" else units, known, index
-        ):
+        if call.pattern == "*" and known:
+            continue
+        for output in _outputs(call, units, known, index):
             wanted.setdefault(output, []).append(call)
 
     def evidence(unit: Unit, output: str) -> tuple[bool, bool]:
@@ -51,46 +54,53 @@ def infer(calls: Sequence[LoadCall], known: Sequence[Library], index: Index) -> 
             if any(evidence(unit, output)) and not any(unit.ops & other.ops for other in own):
                 own.append(unit)
     _add_the_rest(chosen, free, wanted, index)
-    return [_library(output, own, known, index) for output, own in chosen.items() if own]
+    libraries = [_library(output, own, known, index) for output, own in chosen.items() if own]
+    for library in libraries:
+        if not any(call.is_exact for call in wanted[library.outputs[0]]):
+            library.notes.append(
+                "its place is a guess, as no load_op_library has a known path to it"
+            )
+    return libraries
 
 
 def _outputs(
     call: LoadCall, units: Sequence[Unit], known: Sequence[Library], index: Index
 ) -> Iterator[str]:
     """Yield where the call would find a library. A part that only a run can tell is guessed."""
-    folder, name = posixpath.split(call.pattern)
-    wrapper, repository = call.place.rpartition(":")[0], index.repository
-    home, text = posixpath.dirname(wrapper), repository.python.get(wrapper, "")
+    name = posixpath.basename(call.pattern)
+    if not LIBRARY_NAME.search(name):
+        name = re.sub(r"\.?\*$", lambda end: ".so" if "." in end[0] else "*.so", name)
+    # Libraries whose names are unknown are named after those of the build files, or the sources.
+    models = [library.outputs[0] for library in known]
+    if not known:
+        for folder in dict.fromkeys(posixpath.dirname(unit.path) for unit in units):
+            paths = [unit.path for unit in units if posixpath.dirname(unit.path) == folder]
+            models += paths[:1] if call.pattern == "*" else paths
+    for model in models if glob.has_magic(name) else [unit.path for unit in units[:1]]:
+        start, _, end = name.partition("*")
+        own = posixpath.basename(model).partition(".")[0].removeprefix(start)
+        own = own.removesuffix(end.partition(".")[0])
+        folder = _folder(call, model, index.repository)
+        path = posixpath.normpath(
+            posixpath.join(folder, name.replace("*", own, 1).replace("*", ""))
+        )
+        if LIBRARY_NAME.search(path) and not path.startswith("../"):
+            yield path
+
+
+def _folder(call: LoadCall, source: str, repository: Repository) -> str:
+    folder, wrapper = posixpath.dirname(call.pattern), call.place.rpartition(":")[0]
+    home = posixpath.dirname(wrapper)
+    if call.pattern == "*" or (call.starts_at_cwd and "chdir" in repository.python[wrapper]):
+        return posixpath.dirname(source)
     if glob.has_magic(folder) or folder.startswith("/"):
-        folder = home
-    elif call.starts_at_cwd:
-        # A package is imported from the top of the repository, and a script may be run beside it.
-        is_package = posixpath.join(home, "__init__.py") in repository.python
-        is_at_top = not folder.startswith("..") and (repository.root / folder).is_dir()
-        if not (is_at_top and (folder or is_package)):
-            folder = posixpath.normpath(posixpath.join(home, folder))
-    if folder.startswith(".."):
-        return
-    if not glob.has_magic(name):
-        names = [(folder, name)]
-    else:
-        words = set(re.findall(r"""['"](\w+)['"]""", "".join(repository.python.values())))
-        name = name if LIBRARY_NAME.search(name) else f"{name.rstrip('*')}*.so"
-        names = []
-        for unit in units:
-            built = next((x.outputs[0] for x in known if unit.path in x.sources), unit.path)
-            own = posixpath.basename(built).partition(".")[0]
-            filled = (name.replace("*", word, 1).replace("*", "") for word in (*sorted(words), own))
-            # With several that fit, the one that the source is named after is the likeliest.
-            fitting = sorted(
-                (x for x in filled if stem(x) == stem(built)), key=lambda x: own not in x
-            )
-            is_beside = call.pattern == "*" or "chdir" in text
-            names += [
-                (posixpath.dirname(unit.path) if is_beside else folder, x) for x in fitting[:1]
-            ]
-    paths = (posixpath.normpath(posixpath.join(*pair)) for pair in names)
-    yield from filter(LIBRARY_NAME.search, paths)
+        return home
+    # A package is imported from the top of the repository, and a script may be run beside it.
+    is_package = posixpath.join(home, "__init__.py") in repository.python
+    is_at_top = not folder.startswith("..") and (repository.root / folder).is_dir()
+    if not call.starts_at_cwd or (is_at_top and (folder or is_package)):
+        return folder
+    return posixpath.join(home, folder)
 
 
 def _add_the_rest(
@@ -136,6 +146,7 @@ def _library(output: str, units: Sequence[Unit], known: Sequence[Library], index
     library.link_flags = [
         flag for flag in flags if flag.option == "-l" and re.fullmatch(r"[\w+.-]+", flag.value)
     ]
+    library.link_flags += parse(f"-l{name}" for name in system_libraries(library, index.repository))
     return library
 
 

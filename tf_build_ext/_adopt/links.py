@@ -16,6 +16,7 @@ from .repository import PROVIDED_HEADERS, Repository, is_system_header
 PROVIDED_LIBRARY = re.compile(
     r"cudart.*|cudadevrt|culibos|c|m|dl|rt|pthread|stdc\+\+|c\+\+|gcc.*|gomp|protobuf.*|python.*|tensorflow.*|_pywrap.*"
 )
+_PROVIDED_HEADERS = (*PROVIDED_HEADERS, "absl/", "google/", "tf_build_ext/")
 
 
 def resolve_links(library: Library, index: Index, packages: Collection[str]) -> list[str]:
@@ -23,7 +24,7 @@ def resolve_links(library: Library, index: Index, packages: Collection[str]) -> 
 
     Return those that the repository has only as binaries.
     """
-    repository, prebuilt = index.repository, []
+    repository, prebuilt, wanted = index.repository, list[str](), list[str]()
     flags = [x for x in library.link_flags if x.option == "-l" and not links_tensorflow(x.text)]
     absent = [
         x
@@ -34,18 +35,19 @@ def resolve_links(library: Library, index: Index, packages: Collection[str]) -> 
     ]
     added = index.complete(library) if library.is_partial or absent else []
     library.notes += (f"{source} is inferred: the build files left it out" for source in added)
-    foreign = _foreign_headers(library, repository)
+    foreign = [x for x in _outside_headers(library, repository) if not is_system_header(x)]
     for flag in dict.fromkeys(absent):
         files = [x for x in repository.files if posixpath.basename(x) in _files_of(flag.value)]
         if flag.value in packages or (foreign and not files):
-            library.notes.append(f"it links {flag.text}, which is not installed. Install it first")
+            wanted.append(flag.text)
             continue
         library.link_flags = [other for other in library.link_flags if other != flag]
         if files and not added:
             prebuilt.append(files[0])
         else:
             library.notes.append(f"nothing provides {flag.text}, so it is left out")
-    library.notes += (f"it includes {name}, which is not installed" for name in foreign[:1])
+    if wanted or foreign:
+        library.notes.append(f"first install what has {', '.join([*foreign[:1], *wanted])}")
     return prebuilt
 
 
@@ -67,16 +69,20 @@ def _is_installed(name: str) -> bool:
     return any("/" in Process(command, {}).finish(60, "asking c++").output for command in commands)
 
 
-def _foreign_headers(library: Library, repository: Repository) -> list[str]:
+def system_libraries(library: Library, repository: Repository) -> list[str]:
+    """Return the installed libraries that are named after an included header, as jpeglib.h is."""
+    headers = (x for x in _outside_headers(library, repository) if x.endswith(".h"))
+    names = dict.fromkeys(re.sub(r"(lib)?\.h$|/.*", "", header) for header in headers)
+    return [x for x in names if not PROVIDED_LIBRARY.fullmatch(x) and _is_installed(x)]
+
+
+def _outside_headers(library: Library, repository: Repository) -> list[str]:
+    """Return the headers that every build includes, and that are neither its own nor provided."""
     files = {k: v for source in library.sources for k, v in repository.read(source, []).items()}
-    names = {x.name for file in files.values() for x in file.includes if not x.is_conditional}
-    return sorted(
-        name
-        for name in names
-        if not (
-            name.startswith((*PROVIDED_HEADERS, "absl/", "google/", "tf_build_ext/"))
-            or name.endswith(".pb.h")
-            or is_system_header(name)
-        )
-        and posixpath.basename(name) not in map(posixpath.basename, files)
-    )
+    paths, outside = sorted(library.sources), set()
+    for path in paths:  # The list grows as headers are found.
+        for name in (x.name for x in files[path].includes if not x.is_conditional):
+            own = [x for x in files if posixpath.basename(x) == posixpath.basename(name)]
+            paths += (x for x in own if x not in paths)
+            outside.update([] if own or name.endswith(".pb.h") else [name])
+    return sorted(name for name in outside if not name.startswith(_PROVIDED_HEADERS))

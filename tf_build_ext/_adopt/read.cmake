@@ -36,14 +36,14 @@ foreach(name
     cuda_add_cublas_to_target cuda_add_cufft_to_target cuda_select_nvcc_arch_flags
     enable_language ExternalProject_Add ExternalProject_Get_Property FetchContent_Declare
     FetchContent_GetProperties FetchContent_MakeAvailable FetchContent_Populate message
-    pkg_check_modules target_compile_features try_compile try_run)
+    pkg_check_modules target_compile_features)
   function(${name})
   endfunction()
 endforeach()
 
 # A command that is replaced stays available with an underscore before its name.
 macro(include file)
-  if(NOT "${file}" MATCHES "^(Check.*|ExternalProject|FetchContent|Find(CUDA|OpenMP|PkgConfig|Protobuf|Python.*|Threads))$")
+  if(NOT "${file}" MATCHES "^(Check.*|CPack|CTest|ExternalProject|FetchContent|Find(CUDA|OpenMP|PkgConfig|Protobuf|Python.*|Threads))$")
     _include("${file}" OPTIONAL)
   endif()
 endmacro()
@@ -101,6 +101,15 @@ function(find_library variable)
   list(GET ARGN 0 name)
   adopt_write(library "${name}")
   set(${variable} "${name}" PARENT_SCOPE)
+endfunction()
+
+function(try_compile compiles)
+  set(${compiles} TRUE PARENT_SCOPE)
+endfunction()
+
+function(try_run status compiles)
+  set(${status} 0 PARENT_SCOPE)
+  set(${compiles} TRUE PARENT_SCOPE)
 endfunction()
 
 foreach(name check_c_compiler_flag check_cxx_compiler_flag check_cxx_source_compiles check_include_file_cxx)

@@ -45,7 +45,7 @@ def _mock_imports(mocked: list[str]) -> None:
     tensorflow.sysconfig.configure_mock(
         get_include=lambda: f"{folder}/include",
         get_lib=lambda: folder,
-        get_compile_flags=lambda: [f"-I{folder}/include"],
+        get_compile_flags=lambda: [f"-I{folder}/include", "-D_GLIBCXX_USE_CXX11_ABI=1"],
         get_link_flags=lambda: [f"-L{folder}", "-ltensorflow_framework"],
         CXX11_ABI_FLAG=1,
     )
@@ -93,7 +93,7 @@ def _pretend_that_all_is_there(source: str) -> None:
         os.environ[variable] = f"{_ABSENT}/tensorflow"
 
 
-def _run_own_commands(arguments: dict[str, Any]) -> None:
+def _run_own_commands(arguments: dict[str, Any], failures: list[str]) -> None:
     """Such a command may change the extensions, or call make or the compilers itself."""
 
     def build_extension(command: Any, extension: Any) -> None:
@@ -102,18 +102,22 @@ def _run_own_commands(arguments: dict[str, Any]) -> None:
     base = importlib.import_module("distutils.command.build_ext").build_ext
     mock.patch.object(base, "build_extension", build_extension).start()
     for name in [name for name in arguments.get("cmdclass") or () if name.startswith("build")]:
-        with contextlib.suppress(Exception, SystemExit):
-            setuptools.Distribution({**arguments, "script_name": "setup.py"}).run_command(name)
+        try:
+            # Without `force`, it would ask for the date of a library that only seems to exist.
+            forced = {"script_name": "setup.py", "options": {"build": {"force": True}}}
+            setuptools.Distribution({**arguments, **forced}).run_command(name)
+        except (Exception, SystemExit) as error:
+            failures.append(f"its command {name} stopped: {str(error).strip()[-200:]}")
 
 
 def main(result: str) -> None:
     parse = runpy.run_path(str(Path(__file__).with_name("python_source.py")))["parse_leniently"]
     tree, core = parse(Path("setup.py")), importlib.import_module("distutils.core")
-    found: dict[str, Any] = {"mocked": [], "arguments": None}
+    found: dict[str, Any] = {"mocked": [], "failures": [], "arguments": None}
 
     def setup(**arguments: Any) -> None:
         commands = list(arguments.get("cmdclass") or ())
-        _run_own_commands(arguments)
+        _run_own_commands(arguments, found["failures"])
         listed = arguments.get("ext_modules") or ()
         keys = vars(core.Extension("any", []))  # without what a subclass adds
         valid = (ext for ext in listed if isinstance(ext, core.Extension))

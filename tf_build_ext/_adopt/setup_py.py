@@ -32,6 +32,9 @@ def read_setup_py(copy: Copy, files: Sequence[str]) -> SetupReading:
         found = json.loads(read_or_empty(result_file).replace(bytes(copy.root / cwd), b".") or "{}")
         arguments = found.get("arguments")
         reading.commands += commands
+        for failure in found.get("failures", ()):
+            reading.unfinished.add(name)
+            reading.notes.append(f"{name}: {' '.join(failure.split())}")
         if arguments is None:
             reading.unfinished.add(name)
             reading.notes.append(copy.failure(name, result))

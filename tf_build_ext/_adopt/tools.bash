@@ -19,7 +19,7 @@ _adopt_python() {
   while [[ $rest =~ $asked ]]; do
     rest=${rest#*"${BASH_REMATCH[0]}"}
     case ${BASH_REMATCH[0]} in
-      get_compile_flags) echo "-I$tf/include" ;;
+      get_compile_flags) echo "-I$tf/include -D_GLIBCXX_USE_CXX11_ABI=1" ;;
       get_link_flags) echo "-L$tf -ltensorflow_framework" ;;
       get_include | get_python_inc) echo "$tf/include" ;;
       __version__) echo 2.15.0 ;;
@@ -59,7 +59,7 @@ _adopt_run() {
     nvcc) [[ $2 == --version || $2 == -V ]] && echo "Cuda compilation tools, release 12.0, V12.0.76" ;;
     # These build or download, and the script has to go on as if they had.
     *++ | *++-[0-9]* | *cc | *cc-[0-9]* | *clang | *clang-[0-9]* | mpicxx | icpc | \
-      ld | *-ld | ar | *-ar | ranlib | strip | cmake | bazel* | ninja | protoc | \
+      ld | *-ld | ar | *-ar | ranlib | strip | cmake | ctest | bazel* | ninja | protoc | \
       apt* | brew | conda | curl | docker | pip | pip[23]* | wget | yum) ;;
     # These may fail for want of a real output, or of a system folder to put it in.
     chmod | mkdir | touch) builtin command "$name" "${@:2}" ;;

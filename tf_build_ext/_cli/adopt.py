@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace, session: Session) -> None:
         ]
         readings.append(setup := read_setup_py(copy, files))
     reading, repository = Reading.of_all(readings), Repository(root, files, copy.generated)
-    libraries, calls = trace(reading.commands, set(files)), list(find_load_calls(root, files))
+    libraries, calls = trace(reading.commands, set(files)), list(find_load_calls(repository))
     choice = Choice(libraries, reading, calls, repository)
     adopted, notes = choice.extensions, [*reading.notes, *copy.notes, *choice.notes]
     url, path = plugin_url(), root / "pyproject.toml"
