@@ -266,3 +266,9 @@ def test_cmake_goes_on_after_a_condition_that_it_cannot_evaluate(tmp_path):
     project = repository(tmp_path, SPIN | {"CMakeLists.txt": cmake})
     assert adopt(project) == {"spin.so": {"sources": ["spin.cc"], "define-macros": ["A"]}}
     assert "CMakeLists.txt:2 is skipped" in project.log
+
+
+def test_a_library_that_python_loads_first(tmp_path):
+    script = "g++ -shared core.cc -lz -o common.so\ng++ -shared spin.cc -o spin.so"
+    project = repository(tmp_path, SPIN | CORE | {"make.sh": script, "spin.cc": USES_CORE})
+    assert adopt(project) == {"spin.so": {"sources": ["spin.cc", "core.cc"], "libraries": ["z"]}}

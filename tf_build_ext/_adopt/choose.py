@@ -42,12 +42,12 @@ class Choice:
         self.notes: list[str] = []  # on what was left out
         self.ordinary: dict[str, tuple[dict[str, Any], Library]] = {}  # Python's own, by output
         self._reading, self._calls, self._index = reading, calls, Index(repository)
-        read = list(filter(None, map(self._adopt, libraries)))
+        self._helpers: list[Library] = []  # with no op
+        read = [self._adopt(library) for library in list(filter(self._has_ops, libraries))]
         known = [adopted.library for adopted in sorted(read, key=_preference)]
         unserved = [call for call in calls if not _is_served(call, read)]
-        loaded = {source for x in read if x.loaded_at for source in x.library.sources}
-        placed = infer(unserved, known, loaded, self._index)
-        inferred = list(filter(None, map(self._adopt, placed)))
+        placed = infer(unserved, known, any(x.loaded_at for x in read), self._index)
+        inferred = list(map(self._adopt, placed))
         moved = [(library.origin, library.compiles) for library in placed]
         read = [
             x for x in read if x.loaded_at or (x.library.origin, x.library.compiles) not in moved
@@ -66,24 +66,30 @@ class Choice:
             elif not _is_served(call, chosen):
                 self.notes.append(f"{call.place} loads {call.pattern}, which no library serves")
 
-    def _adopt(self, library: Library) -> Adopted | None:
+    def _has_ops(self, library: Library) -> bool:
+        """If it has none, it becomes an ordinary extension or a note."""
         repository = self._index.repository
         missing = sorted(source for source in library.sources if not repository.has(source))
         library.compiles = [c for c in library.compiles if c.source not in missing]
         library.notes += (f"{source} does not exist, and is left out" for source in missing)
         library.is_partial |= bool(missing) or library.origin in self._reading.unfinished
-        code = (
-            file.code for source in library.sources for file in repository.read(source, []).values()
-        )
-        if not any(map(REGISTERS.search, code)):
-            if table := not missing and ordinary_table(library, repository):
-                self.ordinary[library.outputs[-1]] = table, library
-            elif library.compiles or missing:
-                why = f"{missing[0]} does not exist" if missing else "it registers no TensorFlow op"
-                self.notes.append(
-                    f"{library.outputs[0]} in {library.origin} is skipped, because {why}"
-                )
-            return None
+        files = (x for source in library.sources for x in repository.read(source, []).values())
+        if any(REGISTERS.search(file.code) for file in files):
+            return True
+        self._helpers.append(library)
+        if table := not missing and ordinary_table(library, repository):
+            self.ordinary[library.outputs[-1]] = table, library
+        elif missing or not library.sources.isdisjoint(repository.files):
+            why = f"{missing[0]} does not exist" if missing else "it registers no TensorFlow op"
+            self.notes.append(f"{library.outputs[0]} in {library.origin} is skipped, because {why}")
+        return False
+
+    def _adopt(self, library: Library) -> Adopted:
+        repository = self._index.repository
+        for helper in self._helpers:
+            if self._index.relies_on(library, helper):
+                library.compiles += helper.compiles
+                library.link_flags += helper.link_flags
         prebuilt = resolve_links(library, self._index, self._reading.packages)
         table, dropped, files = extension_table(library, repository)
         output = _output(library, self._calls)

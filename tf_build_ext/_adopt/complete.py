@@ -93,6 +93,19 @@ class Index:
             library.compiles += (Compile(proto, False, (), ".") for proto in protos)
         return [compiled.source for compiled in library.compiles[before:]]
 
+    def relies_on(self, library: Library, other: Library) -> bool:
+        """Tell whether a library calls another's host code, which Python would load before it."""
+        ours, theirs = (
+            [self.unit(x) for x in each.sources if language_of(x) != "proto"]
+            for each in (library, other)
+        )
+        if not all(
+            unit.is_linkable and not unit.is_cuda and _can_join(unit, ours) for unit in theirs
+        ):
+            return False
+        needs = {name for unit in ours for name in unit.needs}
+        return any(needs & unit.own.whole & unit.own.defined.keys() for unit in theirs)
+
     def _providers(self, unit: Unit, present: Sequence[Unit]) -> Iterator[Unit]:
         """The caller adds each to `present` before it takes the next."""
         for name in sorted(unit.needs):

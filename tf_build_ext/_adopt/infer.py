@@ -3,7 +3,7 @@
 import glob
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from .._config.flags import Flag, parse, split_leniently
@@ -25,11 +25,13 @@ _MATTERS = re.compile(
 
 
 def infer(
-    calls: Sequence[LoadCall], known: Sequence[Library], loaded: Collection[str], index: Index
+    calls: Sequence[LoadCall], known: Sequence[Library], is_any_loaded: bool, index: Index
 ) -> list[Library]:
-    """No `known` library serves these `calls`. `loaded` has the sources of those that serve any."""
+    """None of the `known` libraries serves these `calls`, though they may serve others."""
     units = [unit for unit in index.units if unit.ops]
-    free = [unit for unit in units if unit.path not in loaded]
+    # If the Python finds none of them, the last step of the old build may have been missed.
+    taken = {source for library in known for source in library.sources if is_any_loaded}
+    free = [unit for unit in units if unit.path not in taken]
     wanted: dict[str, list[LoadCall]] = {}  # by output
     for call in calls or ([] if known else [LoadCall("", "*", False)]):
         if call.pattern == "*" and known:

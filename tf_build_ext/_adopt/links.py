@@ -14,7 +14,7 @@ from .model import Library
 from .repository import PROVIDED_HEADERS, Repository, is_system_header
 
 PROVIDED_LIBRARY = re.compile(
-    r"cudart.*|cudadevrt|culibos|c|m|dl|rt|pthread|stdc\+\+|c\+\+|gcc.*|gomp|protobuf.*|python.*|tensorflow.*|_pywrap.*"
+    r"cudart.*|cudadevrt|culibos|c|m|dl|rt|pthread|stdc\+\+|c\+\+|gcc.*|gomp|protobuf.*|python.*|tensorflow.*|.*_pywrap.*"
 )
 _PROVIDED_HEADERS = (*PROVIDED_HEADERS, "absl/", "google/", "tf_build_ext/")
 

@@ -4,7 +4,7 @@ A compiler would be exact, but takes ten seconds a file, and old code often does
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 _NAME = re.compile(r"[A-Za-z_]\w*")
@@ -54,25 +54,30 @@ def scan(code: str) -> Symbols:
         symbols.define(f"kernel {kernel[1]}", kernel[0])
         symbols.need(f"op {kernel[1]}", f"kernel {kernel[1]}")
     code = _ATTRIBUTE.sub("", _LITERAL.sub(" ", code))
-    for instance in _INSTANCE.finditer(code):
-        before = code[max(instance.start() - 20, 0) : instance.start()]
-        if not before.rstrip().endswith(("extern", ".", "::", "->")):
-            symbols.define(instance[1], instance[0])
     for directive, text in _DIRECTIVE.findall(code):
         if directive == "define":  # A macro may declare and call anything.
             symbols.need(*_NAME.findall(text))
-    for head, body, is_local in _statements(_DIRECTIVE.sub("", code)):
+            _add_instances(symbols, text, str(hash(code)))  # Its arguments are not known.
+    for head, body, scopes in _statements(_DIRECTIVE.sub("", code)):
         symbols.used.update(_NAME.findall(body or ""))
         symbols.declared.update(re.findall(r"\bextern\b[^;(=]*?(\w+)\s*[(;[]", body or ""))
-        _add(symbols, head, body is not None, is_local)
+        _add_instances(symbols, head, "::".join(scopes))
+        _add(symbols, head, body is not None, scopes)
     return symbols
 
 
-def _add(symbols: Symbols, head: str, has_body: bool, is_local: bool) -> None:
+def _add_instances(symbols: Symbols, text: str, scope: str) -> None:
+    for instance in _INSTANCE.finditer(text):
+        if not text[: instance.start()].rstrip().endswith(("extern", ".", "::", "->")):
+            symbols.define(instance[1], f"{scope} {instance[0]}")
+
+
+def _add(symbols: Symbols, head: str, has_body: bool, scopes: Sequence[str]) -> None:
+    qualified = f"{'::'.join(scopes)} {head}"
     declarator = _declarator(head)
     function, named = _FUNCTION.search(declarator), _CLASS.search(declarator)
     words = _NAME.findall(declarator[: function.start()] if function else declarator)
-    is_local |= not _NOT_LINKED.isdisjoint(words)
+    is_local = "" in scopes or not _NOT_LINKED.isdisjoint(words)
     if function and not (words or function[1]):  # It calls a macro, such as a registration.
         symbols.used.update(_NAME.findall(head))
     elif function:
@@ -81,9 +86,9 @@ def _add(symbols: Symbols, head: str, has_body: bool, is_local: bool) -> None:
         if has_body and is_local:
             symbols.whole.add(name)
         elif has_body and owner[:1].isupper():  # A namespace's name is rarely in capitals.
-            symbols.define(owner, head)
+            symbols.define(owner, qualified)
         elif has_body:
-            symbols.define(name, head, is_whole="template" not in words)
+            symbols.define(name, qualified, is_whole="template" not in words)
     elif named:
         symbols.declared.add(named[1])
         symbols.used.update(set(_NAME.findall(head)) - {named[1]})
@@ -92,7 +97,7 @@ def _add(symbols: Symbols, head: str, has_body: bool, is_local: bool) -> None:
         if "extern" in words and "=" not in head:
             symbols.declared.add(words[-1])
         elif not (is_local or {"const", "template"} & {*words}):
-            symbols.define(words[-1], words[-1], is_whole=True)
+            symbols.define(words[-1], "::".join(scopes), is_whole=True)
 
 
 def _declarator(head: str) -> str:
@@ -105,22 +110,22 @@ def _declarator(head: str) -> str:
     return re.split(r"[=\[]", text)[0]
 
 
-def _statements(code: str) -> Iterator[tuple[str, str | None, bool]]:
-    """Yield each declaration at namespace scope, any body, and whether its namespace is unnamed."""
-    scopes: list[bool] = []
+def _statements(code: str) -> Iterator[tuple[str, str | None, list[str]]]:
+    """Yield each declaration at namespace scope, any body, and the namespaces around it."""
+    scopes: list[str] = []
     depth = start = body = 0
     for token in re.finditer(r"[{};]", code):
         if depth:
             depth += {"{": 1, "}": -1}.get(token[0], 0)
             if depth:
                 continue
-            yield code[start:body], code[body : token.start()], any(scopes)
+            yield code[start:body], code[body : token.start()], scopes
         elif token[0] == ";":
-            yield code[start : token.start()], None, any(scopes)
+            yield code[start : token.start()], None, scopes
         elif token[0] == "}":
             del scopes[-1:]
         elif scope := _OPEN_SCOPE.fullmatch(code, start, token.start()):
-            scopes.append(not (scope[1] or scope[2]))
+            scopes.append(scope[1] or scope[2] or "")
         else:
             depth, body = 1, token.start()
             continue
