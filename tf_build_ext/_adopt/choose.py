@@ -43,28 +43,25 @@ class Choice:
         self.ordinary: dict[str, tuple[dict[str, Any], Library]] = {}  # Python's own, by output
         self._reading, self._calls, self._index = reading, calls, Index(repository)
         self._helpers: list[Library] = []  # with no op
-        read = [self._adopt(library) for library in list(filter(self._has_ops, libraries))]
-        known = [adopted.library for adopted in sorted(read, key=_preference)]
-        unserved = [call for call in calls if not _is_served(call, read)]
-        placed = infer(unserved, known, any(x.loaded_at for x in read), self._index)
-        inferred = list(map(self._adopt, placed))
-        moved = [(library.origin, library.compiles) for library in placed]
-        read = [
-            x for x in read if x.loaded_at or (x.library.origin, x.library.compiles) not in moved
-        ]
-
+        with_ops = list(filter(self._has_ops, libraries))  # This fills `_helpers`, for `_adopt`.
         chosen: list[Adopted] = []
-        for candidate in sorted([*read, *inferred], key=_preference):
+        for candidate in sorted(self._with_inferred(list(map(self._adopt, with_ops))), key=_rank):
             if not any(_is_same(candidate, other) for other in chosen):
                 chosen.append(candidate)
         self.extensions = sorted(chosen, key=lambda adopted: adopted.output)
-        for call in calls:
-            if call.pattern == "*":
-                self.notes.append(
-                    f"{call.place} loads a library by a path that only a run can tell"
-                )
-            elif not _is_served(call, chosen):
-                self.notes.append(f"{call.place} loads {call.pattern}, which no library serves")
+        self.notes += (note for call in calls if (note := _note_on(call, chosen)))
+
+    def _with_inferred(self, read: list[Adopted]) -> list[Adopted]:
+        """Add a library for each call that the build files' libraries do not serve."""
+        known = [adopted.library for adopted in sorted(read, key=_rank)]
+        unserved = [call for call in self._calls if not _is_served(call, read)]
+        inferred = infer(unserved, known, any(x.loaded_at for x in read), self._index)
+        # One of those may be a build file's library at a new place, and nothing needs the old one.
+        moved = [(library.origin, library.compiles) for library in inferred]
+        kept = [
+            x for x in read if x.loaded_at or (x.library.origin, x.library.compiles) not in moved
+        ]
+        return [*kept, *map(self._adopt, inferred)]
 
     def _has_ops(self, library: Library) -> bool:
         """If it has none, it becomes an ordinary extension or a note."""
@@ -93,14 +90,21 @@ class Choice:
         prebuilt = resolve_links(library, self._index, self._reading.packages)
         table, dropped, files = extension_table(library, repository)
         output = _output(library, self._calls)
-        loaded_at = [c.place for c in self._calls if c.is_served_by(output) and c.pattern != "*"]
-        return Adopted(
-            library,
-            {"output": output, **table, **prebuilt_keys(prebuilt, output)},
-            dropped,
-            files,
-            loaded_at,
-        )
+        loaded_at = [c.place for c in self._calls if c.is_served_by(output) and not c.is_unknown]
+        table = {"output": output, **table, **prebuilt_keys(prebuilt, output)}
+        return Adopted(library, table, dropped, files, loaded_at)
+
+
+def _note_on(call: LoadCall, extensions: Sequence[Adopted]) -> str | None:
+    if call.is_unknown:
+        return f"{call.place} loads a library by a path that only a run can tell"
+    if _is_served(call, extensions):
+        return None
+    name = posixpath.basename(call.pattern)
+    namesakes = [x.output for x in extensions if posixpath.basename(x.output) == name]
+    if len(namesakes) == 1:
+        return f"{call.place} loads {call.pattern}. tf_build_ext.v1 gives it {namesakes[0]}"
+    return f"{call.place} loads {call.pattern}, which no library serves"
 
 
 def _is_served(call: LoadCall, extensions: Sequence[Adopted]) -> bool:
@@ -113,7 +117,7 @@ def _output(library: Library, calls: Sequence[LoadCall]) -> str:
     inside = [
         path for path in paths if not path.startswith(("/", "../")) and LIBRARY_NAME.search(path)
     ]
-    specific = [call for call in calls if call.pattern != "*"]
+    specific = [call for call in calls if not call.is_unknown]
     if served := [path for path in inside if any(call.is_served_by(path) for call in specific)]:
         return served[0]
     folder = posixpath.commonpath([posixpath.dirname(source) for source in library.sources])
@@ -121,7 +125,7 @@ def _output(library: Library, calls: Sequence[LoadCall]) -> str:
     return inside[0] if inside else posixpath.join(folder, f"{name}.so")
 
 
-def _preference(adopted: Adopted) -> tuple[bool, bool, bool, int]:
+def _rank(adopted: Adopted) -> tuple[bool, bool, bool, int]:
     """Among several ways to build one library, take a whole one for Linux with the most in it."""
     library = adopted.library
     options = {flag.option for flag in library.link_flags}

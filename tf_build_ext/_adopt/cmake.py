@@ -73,29 +73,40 @@ def _run(cmake: str, copy: Copy, name: str, reading: Reading) -> list[str]:
         reading.unfinished.add(name)
         # The last error is the one that stopped it. Its call stack follows it.
         error = result.output.rpartition("CMake Error")[2].replace(f"{copy.root / folder}/", "")
-        places = re.findall(r"(?m)^(?: at | +)(\S+):(\d+) \((\w+)\)", error)
-        own = (
-            x
-            for x in places
-            if x[0] != "CMakeLists.txt" and not x[0].startswith("/") and not _FLOW.fullmatch(x[2])
-        )
-        file, number, called = next(own, ("", "", ""))
-        file = posixpath.normpath(posixpath.join(folder, file.replace(".original", ".txt")))
+        file, line, called = _failed_command(error, folder)
         if not called or not copy.is_copied(file):
             reading.notes.append(copy.failure(name, result))
             break
-        cause = (
-            " ".join(error.partition(":\n")[2].partition("Call Stack")[0].split())
-            .partition(". ")[0]
-            .rstrip(".")
+        reading.notes.append(
+            f"{file}:{line} is skipped, because CMake stops there: {_cause(error)}"
         )
-        reading.notes.append(f"{file}:{number} is skipped, because CMake stops there: {cause}")
-        lines, index = edited.get(file, copy.read(file)).split(b"\n"), int(number) - 1
-        skip = f"{called}(FALSE)\nadopt_skip" if called.lower().endswith("if") else "adopt_skip"
-        lines[index] = lines[index].replace(called.encode(), skip.encode(), 1)
-        edited[file] = b"\n".join(lines)
+        edited[file] = _skipping(edited.get(file, copy.read(file)), line, called)
     reading.commands += commands
     return written
+
+
+def _failed_command(error: str, folder: str) -> tuple[str, int, str]:
+    """Return the file, line and name of the repository's innermost command that can be skipped."""
+    for file, line, called in re.findall(r"(?m)^(?: at | +)(\S+):(\d+) \((\w+)\)", error):
+        is_ours = file == "CMakeLists.txt" or file.startswith("/")  # read.cmake, or CMake's modules
+        if not (is_ours or _FLOW.fullmatch(called)):
+            path = posixpath.join(folder, file.replace(".original", ".txt"))
+            return posixpath.normpath(path), int(line), called
+    return "", 0, ""
+
+
+def _cause(error: str) -> str:
+    """Return the first sentence of CMake's message."""
+    message = error.partition(":\n")[2].partition("Call Stack")[0]
+    return " ".join(message.split()).partition(". ")[0].rstrip(".")
+
+
+def _skipping(text: bytes, line: int, called: str) -> bytes:
+    """Give a command's arguments to one that does nothing. A condition becomes false."""
+    skip = f"{called}(FALSE)\nadopt_skip" if called.lower().endswith("if") else "adopt_skip"
+    lines = text.split(b"\n")
+    lines[line - 1] = lines[line - 1].replace(called.encode(), skip.encode(), 1)
+    return b"\n".join(lines)
 
 
 def _configure(cmake: str, copy: Copy, name: str, reading: Reading) -> dict[str, _Target]:
@@ -200,8 +211,10 @@ def _linked(
 
 def _flag(library: str) -> str:
     """Return the linker's flag for a library that is no target of the project's."""
-    if library.startswith("-") or _PROVIDED_TARGET.fullmatch(library):
-        return library * library.startswith("-")
+    if library.startswith("-"):
+        return library
+    if _PROVIDED_TARGET.fullmatch(library):
+        return ""
     package, _, name = library.rpartition("::")
     # An imported target is mostly named after its library. CMake's modules write some in capitals.
     usual = {"Boost": f"boost_{name}", "ZLIB": "z", "GLEW": "GLEW", "OpenCL": "OpenCL"}

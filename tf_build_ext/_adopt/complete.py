@@ -1,7 +1,6 @@
 """Add the sources that a library needs, by the symbols that it declares and does not define."""
 
 import functools
-import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -34,27 +33,26 @@ class Unit:
     is_cuda: bool
     is_linkable: bool  # It is neither a program nor another framework's binding.
 
-    @property
-    def parts(self) -> list[Symbols]:
-        return [self.own, *self.headers.values()]
-
     @functools.cached_property
     def needs(self) -> set[str]:
-        declared, used, whole = (
-            set[str]().union(*(getattr(part, key) for part in self.parts))
-            for key in ("declared", "used", "whole")
-        )
-        return (declared & used) - whole
+        """The names that it declares and uses, and has no whole definition of."""
+        parts = [self.own, *self.headers.values()]
+        declared = {name for part in parts for name in part.declared}
+        used = {name for part in parts for name in part.used}
+        return (declared & used).difference(*(part.whole for part in parts))
 
     @functools.cached_property
     def defined(self) -> dict[str, set[str]]:
         """A header's definitions are in each of its users, so only those of ops count."""
         ops = (item for part in self.headers.values() for item in part.defined.items())
-        return {name: texts for name, texts in ops if " " in name} | self.own.defined
+        return {name: texts for name, texts in ops if _is_of_op(name)} | self.own.defined
 
-    @property
+    @functools.cached_property
     def ops(self) -> set[str]:
-        return {name[3:] for name in self.defined if name.startswith("op ")}
+        return {name.removeprefix("op ") for name in self.defined if name.startswith("op ")}
+
+    def defines_whole(self, name: str) -> bool:
+        return name in self.own.whole and name in self.own.defined
 
 
 class Index:
@@ -74,16 +72,21 @@ class Index:
     def units(self) -> list[Unit]:
         """Those that could be in a library. A source that another includes is not compiled."""
         names = (x for x in self.repository.files if language_of(x) not in (None, "proto"))
-        units = [
-            self.unit(name) for name in names if not os.path.islink(self.repository.root / name)
-        ]
+        units = [self.unit(x) for x in names if not (self.repository.root / x).is_symlink()]
         included = {name for unit in units if unit.is_linkable for name in unit.headers}
         return [unit for unit in units if unit.is_linkable and unit.path not in included]
 
+    @functools.cached_property
+    def _definers(self) -> dict[str, list[Unit]]:
+        definers: dict[str, list[Unit]] = {}
+        for unit in self.units:
+            for name in unit.defined:
+                definers.setdefault(name, []).append(unit)
+        return definers
+
     def complete(self, library: Library) -> list[str]:
         """Add sources to the library, with the flags of the one that needs each, and name them."""
-        units = [self.unit(c.source) for c in library.compiles if language_of(c.source) != "proto"]
-        before = len(library.compiles)
+        units, before = self._units_of(library), len(library.compiles)
         for unit in units:  # The list grows as sources are added.
             user = next(c for c in library.compiles if c.source == unit.path)
             for other in self._providers(unit, units):
@@ -95,53 +98,52 @@ class Index:
 
     def relies_on(self, library: Library, other: Library) -> bool:
         """Tell whether a library calls another's host code, which Python would load before it."""
-        ours, theirs = (
-            [self.unit(x) for x in each.sources if language_of(x) != "proto"]
-            for each in (library, other)
-        )
-        if not all(
-            unit.is_linkable and not unit.is_cuda and _can_join(unit, ours) for unit in theirs
-        ):
+        ours, theirs = self._units_of(library), self._units_of(other)
+        if any(x.is_cuda or not (x.is_linkable and _can_join(x, ours)) for x in theirs):
             return False
         needs = {name for unit in ours for name in unit.needs}
-        return any(needs & unit.own.whole & unit.own.defined.keys() for unit in theirs)
+        return any(unit.defines_whole(name) for unit in theirs for name in needs)
+
+    def _units_of(self, library: Library) -> list[Unit]:
+        return [self.unit(c.source) for c in library.compiles if language_of(c.source) != "proto"]
 
     def _providers(self, unit: Unit, present: Sequence[Unit]) -> Iterator[Unit]:
         """The caller adds each to `present` before it takes the next."""
-        for name in sorted(unit.needs):
-            if any(name in other.own.whole and name in other.defined for other in present):
-                continue
-            declaring = {path for path, part in unit.headers.items() if name in part.declared}
-            # Another op's source would bring that op too, which its own library then repeats.
-            ranked = {
-                other.path: (
-                    bool(declaring & other.headers.keys()),
-                    closeness(other.path, unit.path),
-                )
-                for other in self.units
-                if name in other.defined and other is not unit and (" " in name or not other.ops)
-            }
-            best = (path for path, rank in ranked.items() if rank == max(ranked.values()))
-            for other in map(
-                self.unit, sorted(best, key=lambda path: (stem(path) != stem(unit.path), len(path)))
-            ):
-                if _can_join(other, present):
-                    yield other
+        for name in sorted(unit.needs & self._definers.keys()):
+            if not any(other.defines_whole(name) for other in present):
+                yield from (x for x in self._best_definers(name, unit) if _can_join(x, present))
         # The text does not show what a macro defines, so a source's kernels are also found by name.
-        for other in self.units if unit.ops else ():
-            is_twin = stem(other.path) == stem(unit.path) and other.is_cuda and not other.ops
-            if (
-                is_twin
-                and posixpath.dirname(other.path) == posixpath.dirname(unit.path)
-                and _can_join(other, present)
-            ):
-                yield other
+        if unit.ops:
+            yield from (x for x in self.units if _is_gpu_twin(x, unit) and _can_join(x, present))
+
+    def _best_definers(self, name: str, user: Unit) -> list[Unit]:
+        """Prefer the sources that include the header which declares the name, then the nearest."""
+        declaring = {path for path, header in user.headers.items() if name in header.declared}
+
+        def rank(unit: Unit) -> tuple[bool, int]:
+            return not declaring.isdisjoint(unit.headers), closeness(unit.path, user.path)
+
+        # Another op's source would bring that op too, which its own library then repeats.
+        units = [
+            x for x in self._definers[name] if x is not user and (_is_of_op(name) or not x.ops)
+        ]
+        best = max(map(rank, units), default=None)
+        units = [unit for unit in units if rank(unit) == best]
+        return sorted(units, key=lambda unit: (stem(unit.path) != stem(user.path), len(unit.path)))
 
     def _protos(self, unit: Unit) -> Iterator[str]:
         for file in self.repository.read(unit.path, []).values():
             for name in (x.name for x in file.includes if x.name.endswith(".pb.h")):
-                wanted = f"/{name.removesuffix('.pb.h')}.proto"
-                yield from [x for x in self.repository.files if f"/{x}".endswith(wanted)][:1]
+                yield from self.repository.named(f"{name.removesuffix('.pb.h')}.proto")[:1]
+
+
+def _is_of_op(name: str) -> bool:
+    return name.startswith(("op ", "kernel "))
+
+
+def _is_gpu_twin(unit: Unit, host: Unit) -> bool:
+    is_beside = posixpath.dirname(unit.path) == posixpath.dirname(host.path)
+    return unit.is_cuda and is_beside and not unit.ops and stem(unit.path) == stem(host.path)
 
 
 def _is_cuda(path: str, code: str) -> bool:

@@ -32,9 +32,7 @@ class Copy:
         self.root = folder / "copy" / re.sub(r"[^\w.+-]", "_", root.name)
         self.absent = folder / "absent"
         self.notes: list[str] = []
-        self.generated: dict[
-            str, str
-        ] = {}  # the text of the code that the build files have written
+        self.generated: dict[str, str] = {}  # the code that the build files have written
 
     def reset(self) -> None:
         """Make the copy anew, so that no build file sees what another has built or deleted."""

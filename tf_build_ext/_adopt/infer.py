@@ -1,6 +1,6 @@
 """Work out the libraries that a repository's Python loads, where no build file gives them."""
 
-import glob
+import functools
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -14,10 +14,14 @@ from .complete import Index, Unit, stem
 from .links import system_libraries
 from .load_calls import LoadCall
 from .model import Compile, Library
+from .paths import UNKNOWN
 from .repository import Repository, closeness
 
 INFERRED = "inferred from the sources"
+_GUESS = "its place is a guess, as no load_op_library has a known path to it"
 _MAY_HAVE_COMMANDS = re.compile(r"(?i)(readme|install)[^/]*$|\.(md|rst|txt|py|sh)$")
+_COMMAND = re.compile(r"(?i)(?:nvcc|[gc]\+\+|gcc|clang|cxx)[^\w\n][^;&|`\n]*")
+_PYTHON_PUNCTUATION = re.compile(r"""["'],?|\)\s*$""")  # as in call(["g++", "-shared"])
 # Flags that change results. One with a variable in it cannot be known.
 _MATTERS = re.compile(
     r"-[DUf][\w=.+-]+|--?(use_fast_math|ftz=\w+|fmad=\w+|prec-\w+=\w+|dc|rdc=true)"
@@ -29,40 +33,48 @@ def infer(
 ) -> list[Library]:
     """None of the `known` libraries serves these `calls`, though they may serve others."""
     units = [unit for unit in index.units if unit.ops]
-    # If the Python finds none of them, the last step of the old build may have been missed.
-    taken = {source for library in known for source in library.sources if is_any_loaded}
-    free = [unit for unit in units if unit.path not in taken]
+    if known:
+        calls = [call for call in calls if not call.is_unknown]
+    elif not calls:
+        calls = [LoadCall("", UNKNOWN, starts_at_cwd=False)]
     wanted: dict[str, list[LoadCall]] = {}  # by output
-    for call in calls or ([] if known else [LoadCall("", "*", False)]):
-        if call.pattern == "*" and known:
-            continue
+    for call in calls:
         for output in _outputs(call, units, known, index):
             wanted.setdefault(output, []).append(call)
-
-    def evidence(unit: Unit, output: str) -> tuple[bool, bool]:
-        functions = {name for op in unit.ops for name in (op, function_name(op))}
-        is_called = any(functions & call.functions for call in wanted[output])
-        # A build file's library may have the name, where none of its sources has.
-        built = (x.outputs[0] for x in known if unit.path in x.sources)
-        return is_called, stem(output) in map(stem, (unit.path, *built))
-
-    chosen = {output: list[Unit]() for output in wanted}
-    for output, own in chosen.items():
-        # Of several versions of an op, the nearest is meant.
-        for unit in sorted(
-            units,
-            key=lambda x: (-closeness(x.path, output), not evidence(x, output)[1], len(x.path)),
-        ):
-            if any(evidence(unit, output)) and not any(unit.ops & other.ops for other in own):
-                own.append(unit)
-    _add_the_rest(chosen, free, wanted, index)
+    chosen = {output: _named_ops(output, wanted[output], units, known) for output in wanted}
+    # If the Python finds none of them, the last step of the old build may have been missed.
+    taken = {source for library in known for source in library.sources if is_any_loaded}
+    _add_the_rest(chosen, [unit for unit in units if unit.path not in taken], wanted, index)
     libraries = [_library(output, own, known, index) for output, own in chosen.items() if own]
     for library in libraries:
         if not any(call.is_exact for call in wanted[library.outputs[0]]):
-            library.notes.append(
-                "its place is a guess, as no load_op_library has a known path to it"
-            )
+            library.notes.append(_GUESS)
     return libraries
+
+
+def _named_ops(
+    output: str, calls: Sequence[LoadCall], units: Sequence[Unit], known: Sequence[Library]
+) -> list[Unit]:
+    """Return the sources whose ops the Python takes from a library, or that have its name."""
+    functions = {name for call in calls for name in call.functions}
+
+    def is_called(unit: Unit) -> bool:
+        return any(op in functions or function_name(op) in functions for op in unit.ops)
+
+    def has_the_name(unit: Unit) -> bool:
+        # A build file's library may have the name, where none of its sources has.
+        built = (library.outputs[0] for library in known if unit.path in library.sources)
+        return stem(output) in map(stem, (unit.path, *built))
+
+    def distance(unit: Unit) -> tuple[int, bool, int]:
+        return -closeness(unit.path, output), not has_the_name(unit), len(unit.path)
+
+    named: list[Unit] = []
+    # Of several versions of an op, the nearest is meant.
+    for unit in sorted((x for x in units if is_called(x) or has_the_name(x)), key=distance):
+        if not any(unit.ops & other.ops for other in named):
+            named.append(unit)
+    return named
 
 
 def _outputs(
@@ -70,32 +82,38 @@ def _outputs(
 ) -> Iterator[str]:
     """Yield where the call would find a library. A part that only a run can tell is guessed."""
     name = posixpath.basename(call.pattern)
-    if not LIBRARY_NAME.search(name):
-        name = re.sub(r"\.?\*$", lambda end: ".so" if "." in end[0] else "*.so", name)
-    # Libraries whose names are unknown are named after those of the build files, or the sources.
-    models = [library.outputs[0] for library in known]
-    if not known:
-        for folder in dict.fromkeys(posixpath.dirname(unit.path) for unit in units):
-            paths = [unit.path for unit in units if posixpath.dirname(unit.path) == folder]
-            models += paths[:1] if call.pattern == "*" else paths
-    for model in models if glob.has_magic(name) else [unit.path for unit in units[:1]]:
-        start, _, end = name.partition("*")
-        own = posixpath.basename(model).partition(".")[0].removeprefix(start)
-        own = own.removesuffix(end.partition(".")[0])
+    if name.endswith(UNKNOWN):
+        name = name.removesuffix(".*") + ".so"
+    # An unknown name is that of a build file's library, or else of a source.
+    if UNKNOWN not in name:
+        models = [unit.path for unit in units[:1]]
+    elif known:
+        models = [library.outputs[0] for library in known]
+    elif call.is_unknown:  # One library for each folder.
+        models = list({posixpath.dirname(x.path): x.path for x in reversed(units)}.values())
+    else:
+        models = [unit.path for unit in units]
+    for model in models:
         folder = _folder(call, model, index.repository)
-        path = posixpath.normpath(
-            posixpath.join(folder, name.replace("*", own, 1).replace("*", ""))
-        )
+        path = posixpath.normpath(posixpath.join(folder, _filled_in(name, model)))
         if LIBRARY_NAME.search(path) and not path.startswith("../"):
             yield path
+
+
+def _filled_in(name: str, model: str) -> str:
+    """Return libspin_op.so for lib*_op.so and spin_op.cc."""
+    start, _, end = name.partition(UNKNOWN)
+    middle = posixpath.basename(model).partition(".")[0]
+    middle = middle.removeprefix(start).removesuffix(end.partition(".")[0])
+    return name.replace(UNKNOWN, middle, 1).replace(UNKNOWN, "")
 
 
 def _folder(call: LoadCall, source: str, repository: Repository) -> str:
     folder, wrapper = posixpath.dirname(call.pattern), call.place.rpartition(":")[0]
     home = posixpath.dirname(wrapper)
-    if call.pattern == "*" or (call.starts_at_cwd and "chdir" in repository.python[wrapper]):
+    if call.is_unknown or (call.starts_at_cwd and "chdir" in repository.python[wrapper]):
         return posixpath.dirname(source)
-    if glob.has_magic(folder) or folder.startswith("/"):
+    if UNKNOWN in folder or folder.startswith("/"):
         return home
     # A package is imported from the top of the repository, and a script may be run beside it.
     is_package = posixpath.join(home, "__init__.py") in repository.python
@@ -142,33 +160,41 @@ def _library(output: str, units: Sequence[Unit], known: Sequence[Library], index
         INFERRED, [output], [Compile(x, index.unit(x).is_cuda, (), ".") for x in paths], []
     )
     index.complete(library)
-    commands = {c: list(_commands_with(c.source, index)) for c in library.compiles}
-    library.compiles = [replace(c, flags=_flags(commands[c], c, index)) for c in library.compiles]
-    flags = (flag for lines in commands.values() for line in lines for flag in line)
-    library.link_flags = [
-        flag for flag in flags if flag.option == "-l" and re.fullmatch(r"[\w+.-]+", flag.value)
-    ]
+    linked: list[Flag] = []
+    for number, compiled in enumerate(library.compiles):
+        commands = list(_commands_with(compiled.source, index.repository))
+        flags = _flags(compiled.source, commands[0] if commands else [], index.repository)
+        library.compiles[number] = replace(compiled, flags=flags)
+        linked += (flag for command in commands for flag in command if flag.option == "-l")
+    library.link_flags = [flag for flag in linked if re.fullmatch(r"[\w+.-]+", flag.value)]
     library.link_flags += parse(f"-l{name}" for name in system_libraries(library, index.repository))
     return library
 
 
-def _commands_with(source: str, index: Index) -> Iterator[list[Flag]]:
-    """Yield the compilers' command lines that name a source, as in a README."""
-    repository, name = index.repository, re.escape(posixpath.basename(source))
-    for file in sorted(
-        filter(_MAY_HAVE_COMMANDS.search, repository.files), key=lambda x: -closeness(x, source)
-    ):
-        path = repository.root / file
-        text = read_text(path) if path.is_file() and path.stat().st_size < 1 << 20 else ""
-        for line in (
-            re.sub(r"\\\r?\n", " ", text).splitlines() if posixpath.basename(source) in text else ()
-        ):
-            for command in re.findall(r"(?i)(?:nvcc|[gc]\+\+|gcc|clang|cxx)\W[^;&|`]*", line):
-                if re.search(rf"(?<![\w.]){name}(?![\w.])", command):
-                    yield list(parse(split_leniently(re.sub(r"""["'],?|\)\s*$""", " ", command))))
+def _commands_with(source: str, repository: Repository) -> Iterator[list[Flag]]:
+    """Yield the compilers' command lines that name a source, as in a README. The nearest is first."""
+    name = posixpath.basename(source)
+    files = [file for file, text in _texts(repository).items() if name in text]
+    for file in sorted(files, key=lambda file: -closeness(file, source)):
+        for command in _COMMAND.findall(_texts(repository)[file]):
+            if re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", command):
+                yield list(parse(split_leniently(_PYTHON_PUNCTUATION.sub(" ", command))))
 
 
-def _flags(commands: Sequence[Sequence[Flag]], compiled: Compile, index: Index) -> tuple[Flag, ...]:
-    flags = [flag for line in commands[:1] for flag in line if _MATTERS.fullmatch(flag.text)]
-    code = "".join(file.code for file in index.repository.read(compiled.source, []).values())
-    return (*flags, *parse(["-fopenmp"] if re.search(r"\bomp_get_|pragma\s+omp", code) else []))
+@functools.lru_cache(maxsize=1)
+def _texts(repository: Repository) -> dict[str, str]:
+    """Return the files that may have commands, with their continued lines joined."""
+    paths = {x: repository.root / x for x in filter(_MAY_HAVE_COMMANDS.search, repository.files)}
+    return {
+        name: re.sub(r"\\\r?\n", " ", read_text(path))
+        for name, path in paths.items()
+        if path.is_file() and path.stat().st_size < 1 << 20
+    }
+
+
+def _flags(source: str, command: Sequence[Flag], repository: Repository) -> tuple[Flag, ...]:
+    flags = [flag for flag in command if _MATTERS.fullmatch(flag.text)]
+    code = "".join(file.code for file in repository.read(source, []).values())
+    if re.search(r"\bomp_get_|pragma\s+omp", code):
+        flags += parse(["-fopenmp"])
+    return tuple(flags)

@@ -26,18 +26,12 @@ def resolve_links(library: Library, index: Index, packages: Collection[str]) -> 
     """
     repository, prebuilt, wanted = index.repository, list[str](), list[str]()
     flags = [x for x in library.link_flags if x.option == "-l" and not links_tensorflow(x.text)]
-    absent = [
-        x
-        for x in flags
-        if not (
-            x.value in LIBRARIES or PROVIDED_LIBRARY.fullmatch(x.value) or _is_installed(x.value)
-        )
-    ]
+    absent = [flag for flag in flags if not _is_provided(flag.value)]
     added = index.complete(library) if library.is_partial or absent else []
     library.notes += (f"{source} is inferred: the build files left it out" for source in added)
     foreign = [x for x in _outside_headers(library, repository) if not is_system_header(x)]
     for flag in dict.fromkeys(absent):
-        files = [x for x in repository.files if posixpath.basename(x) in _files_of(flag.value)]
+        files = [path for name in _files_of(flag.value) for path in repository.named(name)]
         if flag.value in packages or (foreign and not files):
             wanted.append(flag.text)
             continue
@@ -62,6 +56,10 @@ def _files_of(name: str) -> tuple[str, ...]:
     return (name[1:],) if name.startswith(":") else (f"lib{name}.so", f"lib{name}.a")
 
 
+def _is_provided(name: str) -> bool:
+    return name in LIBRARIES or bool(PROVIDED_LIBRARY.fullmatch(name)) or _is_installed(name)
+
+
 def _is_installed(name: str) -> bool:
     """The compiler prints the bare name of a file that it does not find."""
     compiler = shutil.which("c++")
@@ -84,5 +82,6 @@ def _outside_headers(library: Library, repository: Repository) -> list[str]:
         for name in (x.name for x in files[path].includes if not x.is_conditional):
             own = [x for x in files if posixpath.basename(x) == posixpath.basename(name)]
             paths += (x for x in own if x not in paths)
-            outside.update([] if own or name.endswith(".pb.h") else [name])
+            if not (own or name.endswith(".pb.h")):
+                outside.add(name)
     return sorted(name for name in outside if not name.startswith(_PROVIDED_HEADERS))

@@ -54,9 +54,7 @@ class Reading:
     commands: list[Command] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what it could not understand
     unfinished: set[str] = field(default_factory=set)  # the build files that it read only in part
-    packages: set[str] = field(
-        default_factory=set
-    )  # the libraries that are said to be the system's
+    packages: set[str] = field(default_factory=set)  # the libraries said to be the system's
 
     @staticmethod
     def of_all(readings: Iterable["Reading"]) -> "Reading":

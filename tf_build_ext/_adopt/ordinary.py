@@ -9,6 +9,7 @@ from .links import PROVIDED_LIBRARY
 from .model import Library
 from .repository import Repository
 
+_IMPORTABLE = re.compile(r"[A-Za-z_][\w-]*")
 _FRAMEWORK = re.compile(r"(torch|ATen|THC?|caffe2?|mxnet|tensorflow)[/.]")
 
 
@@ -18,17 +19,15 @@ def ordinary_table(library: Library, repository: Repository) -> dict[str, Any] |
     module = file.partition(".")[0]
     users = (text for name, text in repository.python.items() if name != library.origin)
     is_used = re.search(rf"(import|from|load_library).*\b{re.escape(module)}\b", "\n".join(users))
-    parts = [*filter(None, folder.split("/")), module]
-    flags = [Flags(compiled, repository.root) for compiled in library.compiles]
-    pairs = zip(library.compiles, flags, strict=True)
-    files = [x for c, own in pairs for x in repository.read(c.source, own.include_dirs).values()]
-    if (
-        not (library.compiles and (is_used or library.origin.endswith("setup.py")))
-        or not all(re.fullmatch(r"[A-Za-z_][\w-]*", part) for part in parts)
-        or any(compiled.is_cuda for compiled in library.compiles)
-        or any(_FRAMEWORK.match(include.name) for file in files for include in file.includes)
-    ):
+    if not (library.compiles and (is_used or library.origin.endswith("setup.py"))):
         return None
+    if not all(_IMPORTABLE.fullmatch(part) for part in (*folder.split("/"), module) if part):
+        return None
+    flags = [Flags(compiled, repository.root) for compiled in library.compiles]
+    for compiled, own in zip(library.compiles, flags, strict=True):
+        files = repository.read(compiled.source, own.include_dirs).values()
+        if compiled.is_cuda or any(_FRAMEWORK.match(x.name) for f in files for x in f.includes):
+            return None
     linked = (flag.value for flag in library.link_flags if flag.option == "-l")
     arguments = [word for own in flags for word in (*own.options, *own.macros.values())]
     keys = {

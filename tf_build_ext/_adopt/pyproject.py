@@ -7,18 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.version import VERSION_PATTERN
+from tomlkit.exceptions import TOMLKitError
 
-from .._config.pyproject import TOOL, read_pyproject, read_table
-from .._config.requirements import names_tensorflow
+from .._config.pyproject import TOOL, default_name, parse_table, read_pyproject, read_table
+from .._util.errors import BuildError
 from .._util.files import read_or_empty
 from .choose import Adopted, Choice
 from .infer import INFERRED
+from .metadata import has_old_requirements, is_tensorflow, project_keys, setuptools_keys
+from .model import UNKNOWN_ANSWER
 from .repository import Repository
 from .setup_py import SetupReading
 
 _BACKEND = "tf_build_ext.backend"
+_MADE_UP = re.compile(rf"{UNKNOWN_ANSWER}|MagicMock|/absent\b|\b2\.15\.0\b")
 
 
 def updated_pyproject(
@@ -43,16 +45,36 @@ def updated_pyproject(
         _replace_setup_py(document, root, setup.arguments, notes)
     _add_ordinary_extensions(document, choice, setup, notes)
     if "setuptools" in document.get("tool", ()):  # setuptools reads that only beside [project].
-        document.setdefault("project", {"name": _project(root, {}, [])["name"], "version": "0"})
+        document.setdefault("project", project_keys({}, root.name, notes))
     _add_generated_files(document, repository, choice, notes)
     text = tomlkit.dumps(document)
+    names = {extension["name"] for extension in table.extensions}
     for extension in new:
         keys = {key: _value(value) for key, value in extension.table.items()}
+        name = default_name(extension.output)
+        while name in names:  # as for a-b/op.so and a_b/op.so
+            keys["name"] = name = f"{name}_"
+        names.add(name)
         origin = re.sub(r"[\0-\x1f\x7f]", "?", extension.library.origin)
         origin = origin.capitalize() if origin == INFERRED else f"From {origin}"
         heading = f"# {origin}.\n[[tool.{TOOL}.extensions]]"
         text = f"{text.rstrip()}\n\n{heading}\n{tomlkit.dumps(keys)}"
+    _check(text)
     return text.lstrip("\n").replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
+
+
+def _check(text: str) -> None:
+    """Refuse to write what a build would refuse to read."""
+    try:
+        text.encode()
+        parse_table(tomlkit.parse(text).unwrap())
+    except (BuildError, TOMLKitError, UnicodeError) as error:
+        cause = error.cause if isinstance(error, BuildError) else error
+        raise BuildError(
+            f"adopt has written nothing, because a build would refuse the result: {cause}",
+            "Write the table yourself, or name the sources, as in: "
+            "tf-build-ext build op.cc op.cu -o op.so --compat",
+        ) from None
 
 
 def _inline(keys: Mapping[str, Any]) -> Any:
@@ -81,33 +103,18 @@ def _use_backend(document: Any, plugin: str, notes: list[str]) -> None:
         notes.append(f"pip builds this project with {backend}, which makes no op")
         return
     # The backend asks for a TensorFlow if it needs one, and the old pin would not install.
-    kept = [line for line in system.get("requires", ()) if not _is_tensorflow(line)]
+    kept = [line for line in system.get("requires", ()) if not is_tensorflow(line)]
     system["requires"] = kept if any(line.startswith(TOOL) for line in kept) else [*kept, plugin]
     system["build-backend"] = _BACKEND
 
 
-def _is_tensorflow(line: str) -> bool:
-    try:
-        return names_tensorflow(Requirement(line))
-    except InvalidRequirement:
-        return False
-
-
-def _lines(value: Any) -> list[str]:
-    lines = value.splitlines() if isinstance(value, str) else value or ()
-    return [
-        text for line in lines if isinstance(line, str) and (text := line.partition("#")[0].strip())
-    ]
-
-
 def _is_in_the_way(setup: SetupReading, choice: Choice) -> bool:
     arguments, adopted = setup.arguments or {}, choice.extensions
-    required = _lines(arguments.get("install_requires")) + _lines(arguments.get("setup_requires"))
     return (
         setup.needs_more_than_setuptools
         or any(extension.library.origin == "setup.py" for extension in adopted)
         or any(_is_adopted(extension, adopted) for extension in arguments.get("ext_modules", ()))
-        or any(map(_is_tensorflow, required))
+        or has_old_requirements(arguments)
         or any(library.origin != "setup.py" for _, library in choice.ordinary.values())
     )
 
@@ -127,37 +134,10 @@ def _replace_setup_py(
     )
     _tool(document, TOOL)["setup-py"] = False
     if "project" not in document:
-        keys = _project(root, arguments, notes)
-        document["project"] = {key: _value(value) for key, value in keys.items() if value}
-    for key in ("packages", "package_dir", "package_data", "py_modules"):
-        value = arguments.get(key)
-        if key == "package_data" and value:
-            value = {package or "*": list(patterns) for package, patterns in value.items()}
-        if value:
-            _tool(document, "setuptools").setdefault(key.replace("_", "-"), _value(value))
-
-
-def _project(root: Path, arguments: Mapping[str, Any], notes: list[str]) -> dict[str, Any]:
-    version = str(arguments.get("version"))
-    is_valid = re.fullmatch(VERSION_PATTERN, version, re.VERBOSE | re.IGNORECASE)
-    required = _lines(arguments.get("install_requires"))
-    notes += (
-        f"the requirement {line} is left out, so that your TensorFlow stays"
-        for line in filter(_is_tensorflow, required)
-    )
-    extras = arguments.get("extras_require") or {}
-    entry_points = arguments.get("entry_points")
-    scripts = _lines(entry_points.get("console_scripts")) if isinstance(entry_points, dict) else ()
-    return {
-        "name": re.sub(r"[^A-Za-z0-9._]+", "-", arguments.get("name") or root.name).strip("-._"),
-        "version": version if is_valid else "0",
-        "description": " ".join(str(arguments.get("description") or "").split()),
-        "dependencies": [line for line in required if not _is_tensorflow(line)],
-        "optional-dependencies": {
-            name: _lines(lines) for name, lines in extras.items() if re.fullmatch(r"[\w.-]+", name)
-        },
-        "scripts": dict(re.split(r"\s*=\s*", line, maxsplit=1) for line in scripts),
-    }
+        keys = project_keys(arguments, root.name, notes)
+        document["project"] = {key: _value(value) for key, value in keys.items()}
+    for key, value in setuptools_keys(arguments).items():
+        _tool(document, "setuptools").setdefault(key, _value(value))
 
 
 def _add_ordinary_extensions(
@@ -175,7 +155,8 @@ def _add_ordinary_extensions(
             notes.append(f"{library.outputs[-1]} is in no package. Build it with {library.origin}")
         elif name not in (other["name"] for other in listed):
             listed.append(_inline({"name": name, **table}))
-            needs = ", which needs Cython" * any(x.endswith(".pyx") for x in table["sources"])
+            is_cython = any(source.endswith(".pyx") for source in table["sources"])
+            needs = ", which needs Cython" if is_cython else ""
             notes.append(f"setuptools builds the module {name} from {library.origin}{needs}")
 
 
@@ -199,3 +180,5 @@ def _add_generated_files(
             files = _tool(document, TOOL).setdefault("generated-files", tomlkit.table())
             files.setdefault(name, tomlkit.string(text, multiline=True))
             notes.append(f"the old build wrote {name}, so pyproject.toml has its text")
+            if _MADE_UP.search(text):
+                notes.append(f"{name} has values from adopt's mock of TensorFlow. Correct them")

@@ -5,11 +5,22 @@ import re
 import warnings
 from pathlib import Path
 
+_RESPELLED = {
+    r"(?m)^( *except [\w.]+), *(\w+):": r"\1 as \2:",
+    r"\.iter(items|keys|values)\(\)": r".\1()",
+    r"\.has_key\(": ".__contains__(",
+    r"\bxrange\(": "range(",
+    # The loop below would parse the whole file again for each of these.
+    r"""(?m)^( *)print +("[^"\n]*"|'[^'\n]*') *$""": r"\1pass",
+}
+
 
 def parse_leniently(path: Path) -> ast.Module:
     """A statement that Python 3 refuses, such as `print x`, is replaced by `pass`."""
     text = path.read_text("utf-8-sig", "replace").expandtabs()
-    lines = re.sub(r"(?m)^( *except [\w.]+), *(\w+):", r"\1 as \2:", text).split("\n")
+    for old, new in _RESPELLED.items():
+        text = re.sub(old, new, text)
+    lines = text.split("\n")
     for _ in lines:
         try:
             with warnings.catch_warnings():

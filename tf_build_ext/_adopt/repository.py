@@ -24,6 +24,9 @@ class Repository:
         """`generated` has the text of each file that the old build would have written."""
         self.root, self.files, self.generated = root, files, generated
         self._read = functools.cache(read_source)
+        self._by_name: dict[str, list[str]] = {}
+        for path in (*generated, *files):
+            self._by_name.setdefault(posixpath.basename(path), []).append(path)
 
     def has(self, name: str) -> bool:
         return name in self.generated or (self.root / name).is_file()
@@ -32,33 +35,46 @@ class Repository:
     def python(self) -> dict[str, str]:
         return {name: read_text(self.root / name) for name in self.files if name.endswith(".py")}
 
+    def named(self, path: str) -> list[str]:
+        """Return the files, also generated ones, whose paths end with this one."""
+        namesakes = self._by_name.get(posixpath.basename(path), [])
+        return [other for other in namesakes if f"/{other}".endswith(f"/{path}")]
+
     def read(self, source: str, include_dirs: list[str]) -> dict[str, SourceFile]:
         """Return a source and its headers. Add the folders that the old build had otherwise."""
         folders, found = [self.root / folder for folder in include_dirs], {}
         for path, file in follow_includes([self.root / source], folders, self._read):
-            found[Path(os.path.relpath(path, self.root)).as_posix()] = file
+            found[self._relative(path)] = file
             for include in file.includes:
-                if locate(include.name, [path.parent, *folders]):
+                searched = [path.parent, *folders]
+                if locate(include.name, searched):
                     continue
-                for name in self._candidates(include, source):
-                    folder = name.removesuffix(include.name).rstrip("/") or "."
-                    if name in self.generated:
-                        found[name] = SourceFile("", [])
+                header = self._generated_in(searched, include.name)
+                if not header and (header := self._elsewhere(include, source)):
+                    folder = header.removesuffix(include.name).rstrip("/") or "."
                     if folder not in include_dirs:
                         include_dirs.append(folder)
                         folders.append(self.root / folder)
-                    break
+                if header in self.generated:
+                    found[header] = SourceFile("", [])
         return found
 
-    def _candidates(self, include: Include, source: str) -> list[str]:
+    def _relative(self, path: Path) -> str:
+        return os.path.relpath(path, self.root).replace(os.sep, "/")
+
+    def _generated_in(self, folders: Sequence[Path], name: str) -> str:
+        paths = (self._relative(folder / name) for folder in folders if self.generated)
+        return next((path for path in paths if path in self.generated), "")
+
+    def _elsewhere(self, include: Include, source: str) -> str:
+        """Return the nearest file that can be meant, if there is one."""
         name = include.name
         # <math.h> is the system's, even if the repository has a file of that name.
         if name.startswith(PROVIDED_HEADERS) or (not include.is_quoted and is_system_header(name)):
-            return []
+            return ""
         # A source may name its headers from the folder above the repository.
         above = [f"../{name}"] if (self.root.parent / name).is_file() else []
-        paths = (x for x in (*self.generated, *self.files, *above) if f"/{x}".endswith(f"/{name}"))
-        return sorted(paths, key=lambda path: -closeness(path, source))
+        return max([*self.named(name), *above], key=lambda x: closeness(x, source), default="")
 
 
 def closeness(first: str, second: str) -> int:

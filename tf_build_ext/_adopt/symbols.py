@@ -37,7 +37,8 @@ class Symbols:
         # The names of parameters do not tell two functions apart.
         text = re.sub(r"(?<=[\w*&>])([\s*&]+)\w+\s*(?=[,)])", r"\1", text)
         self.defined.setdefault(name, set()).add("".join(text.split()))
-        self.whole.update([name] * is_whole)
+        if is_whole:
+            self.whole.add(name)
 
     def need(self, *names: str) -> None:
         self.declared.update(names)
@@ -45,7 +46,7 @@ class Symbols:
 
 
 def scan(code: str) -> Symbols:
-    """`code` has no comments. It is read with the branches of every #if."""
+    """`code` has no comments."""
     symbols = Symbols()
     for op in _OP.findall(re.sub(r"#\s*define\s+\w+\([^)]*\)", "", code)):
         symbols.define(f"op {op}", op, is_whole=True)
@@ -57,13 +58,35 @@ def scan(code: str) -> Symbols:
     for directive, text in _DIRECTIVE.findall(code):
         if directive == "define":  # A macro may declare and call anything.
             symbols.need(*_NAME.findall(text))
-            _add_instances(symbols, text, str(hash(code)))  # Its arguments are not known.
-    for head, body, scopes in _statements(_DIRECTIVE.sub("", code)):
+            # Its arguments are not known, so what it defines differs from any other file's.
+            _add_instances(symbols, text, scope=str(hash(code)))
+    for head, body, scopes in _statements("\n".join(_without_directives(code))):
         symbols.used.update(_NAME.findall(body or ""))
         symbols.declared.update(re.findall(r"\bextern\b[^;(=]*?(\w+)\s*[(;[]", body or ""))
         _add_instances(symbols, head, "::".join(scopes))
         _add(symbols, head, body is not None, scopes)
     return symbols
+
+
+def _without_directives(code: str) -> Iterator[str]:
+    """Yield the lines of every branch of each #if, as far as they can be read together."""
+    depth = 0  # of braces
+    starts: list[int] = []  # the depth at each open #if
+    skipped_from = 0  # the number of open #ifs at which lines are left out, if they are
+    for line in code.split("\n"):
+        directive = found[1] if (found := _DIRECTIVE.match(line)) else None
+        if directive is None and not skipped_from:
+            depth += line.count("{") - line.count("}")
+            # A main under #ifdef is a trial of the file's functions, which the library still needs.
+            yield re.sub(r"\bmain\b", "static main", line) if starts else line
+        elif directive in ("if", "ifdef", "ifndef"):
+            starts.append(depth)
+        elif directive in ("else", "elif") and starts and depth != starts[-1]:
+            skipped_from = skipped_from or len(starts)  # Each branch opens the same brace.
+        elif directive == "endif" and starts:
+            if skipped_from == len(starts):
+                skipped_from = 0
+            starts.pop()
 
 
 def _add_instances(symbols: Symbols, text: str, scope: str) -> None:

@@ -62,7 +62,10 @@ def read_table(root: Path) -> ToolTable:
     # NUL cannot be searched, and reading it says why.
     if not re.search(rb"(?i)tf.?build.?ext|\0", read_or_empty(root / "pyproject.toml")):
         return ToolTable()
-    pyproject = read_pyproject(root)
+    return parse_table(read_pyproject(root))
+
+
+def parse_table(pyproject: Mapping[str, Any]) -> ToolTable:
     try:
         return _parse(pyproject)
     except BuildError as error:
@@ -133,8 +136,7 @@ def _arguments(extension: Mapping[str, Any]) -> dict[str, Any]:
     if sources is None and "dual_sources" in options:
         sources = []
     if name is None and isinstance(output := options.get("output"), str) and output.strip("./\\"):
-        parts = PurePosixPath(output.replace("\\", "/")).with_suffix("").parts
-        name = ".".join(module_name(part.replace(".", "_")) for part in parts)
+        name = default_name(output)
     if name is None:
         raise BuildError("an extension has no name.", 'Add one, as in name = "my_package._ops".')
     if sources is None:
@@ -146,6 +148,12 @@ def _arguments(extension: Mapping[str, Any]) -> dict[str, Any]:
     except BuildError as error:
         raise BuildError(_as_in_toml(error.cause), _as_in_toml(error.remedy)) from None
     return {"name": name, "sources": sources, **options}
+
+
+def default_name(output: str) -> str:
+    """Return the name of an extension that has only an `output`."""
+    parts = PurePosixPath(output.replace("\\", "/")).with_suffix("").parts
+    return ".".join(module_name(part.replace(".", "_")) for part in parts)
 
 
 def _macro(item: object) -> object:

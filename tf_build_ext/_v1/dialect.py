@@ -17,6 +17,8 @@ from .standard import PYTHON_2_BUILTINS, PYTHON_2_MEMBERS, PYTHON_2_METHODS, pyt
 _REMEDY = "If the project is Python 2, run: python -m tf_build_ext.v1 --python2 ..."
 _WERE_LISTS = (range, map, filter, zip, KeysView, ValuesView, ItemsView)
 dialects: dict[str, "Dialect"] = {}  # by the file's absolute path
+announcements: list[str] = []  # to print before a file with no sign of Python 2 gets its `/`
+signs_of_python_2: list[str] = []  # files of the project that are in it, and need not have run
 
 
 @dataclass
@@ -126,9 +128,14 @@ class Dialect:
             )
 
 
+def announce() -> None:
+    while announcements:
+        print(f"tf-build-ext: {announcements.pop()}", file=sys.stderr)
+
+
 def report_doubts() -> None:
     """Name the files that may be in Python 2, as others are, and have Python 3's division."""
-    if any(dialect.version == 2 for dialect in dialects.values()):
+    if signs_of_python_2 or any(dialect.version == 2 for dialect in dialects.values()):
         for dialect in dialects.values():
             is_in_doubt = dialect.version is None and dialect.divides and not dialect.is_rewritten
             if is_in_doubt and not dialect._is_reported:

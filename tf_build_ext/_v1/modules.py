@@ -23,6 +23,8 @@ def tensorflow_1() -> ModuleType:
     v1.disable_v2_behavior()
     restore_removed_names(tf)
     restore_batch_normalization()
+    loading: Any = importlib.import_module("tensorflow.python.framework.load_library")
+    loading.load_op_library = rebuilding_first(loading.load_op_library)
 
     def look_up(source: ModuleType, name: str) -> Any:
         if source is v1 and name == "python" and keras_2():

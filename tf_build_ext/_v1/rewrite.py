@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from .dialect import Dialect, dialects, report_doubts
+from .dialect import Dialect, announce, dialects, report_doubts
 from .standard import PYTHON_2_BUILTINS, PYTHON_2_MEMBERS, PYTHON_2_METHODS, PYTHON_2_MODULES
 from .syntax import parse_python_2
 
@@ -40,7 +40,7 @@ def rewritten(source: bytes, path: str, assume_python_2: bool) -> ast.Module | N
     imports = [pair for node in nodes for pair in _imports(node)]
     futures = {name for owner, name in imports if owner == "__future__"}
     version = 2 if complaint or assume_python_2 else None
-    if any(_is_python_3(node, bool(complaint) or "print_function" in futures) for node in nodes):
+    if any(is_python_3(node, bool(complaint) or "print_function" in futures) for node in nodes):
         if complaint:
             raise complaint
         version = 3
@@ -57,6 +57,8 @@ def rewritten(source: bytes, path: str, assume_python_2: bool) -> ast.Module | N
         or any(name in PYTHON_2_MODULES or sibling(path, name) for name in dialect.needed_modules)
     )
     dialect.is_rewritten = version == 2 or (version is None and may_be_old)
+    if version == 2 and divides and not complaint:
+        announce()
     report_doubts()
     if not dialect.is_rewritten:
         return None
@@ -93,7 +95,7 @@ def _imports(node: ast.AST) -> list[tuple[str, str]]:
     return [(alias.name, "") for alias in node.names] if isinstance(node, ast.Import) else []
 
 
-def _is_python_3(node: ast.AST, is_print_a_function: bool) -> bool:
+def is_python_3(node: ast.AST, is_print_a_function: bool) -> bool:
     match node:
         case ast.Call(ast.Name("print"), keywords=[_, *_]):
             return not is_print_a_function
