@@ -118,6 +118,9 @@ def test_a_stale_library_is_rebuilt_first(project, tmp_path):
         "train.py", f"import tensorflow as tf; print(tf.Session().run({load}.answer()))"
     )
     assert v1(train, cwd=tmp_path).endswith("2\n")
+    project.write("old/run.py", train.read_text().replace(str(project.root), "/home/author"))
+    output = v1("run.py", cwd=project.root / "old")
+    assert output.endswith(f"no /home/author/op.so, so {project.root}/op.so is loaded.\n2\n")
     project.write("op.cc", "mistake")
     assert "error: op.so could not be rebuilt" in v1("nothing.py", cwd=project.root, fails=True)
 

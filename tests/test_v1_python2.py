@@ -95,11 +95,11 @@ def test_what_python_2_imports_is_python_2_and_is_never_cached(tmp_path):
     }
     old = repository(tmp_path, files)
     assert v1(old, "plain.py") == "3.5\n"
-    assert v1(old, "main.py") == "3 True 3.5 3.5\n"
+    assert v1(old, "--python3", "main.py") == "3 True 3.5 3.5\n"
     assert v1(old, "plain.py") == "3.5\n"
     assert v1(old, "--python2", "plain.py") == "3\n"
     old.write("pkg/b.py", "half = 9 / 2")
-    assert v1(old, "main.py").startswith("4 ")
+    assert v1(old, "--python3", "main.py").startswith("4 ")
 
 
 def test_python_2_that_parses_as_python_3(tmp_path):
@@ -111,18 +111,47 @@ def test_python_2_that_parses_as_python_3(tmp_path):
         "late.py": "n = 7 / 2\nxrange(3)",
         "mixed.py": "import pkg.b, two",
         "two.py": "print 2",
+        "new.py": "f'{3}'",
     }
     old = repository(tmp_path, files)
     assert v1(old, "-m", "pkg.a").endswith("`import b`, so its `/` rounds integers down.\n6\n")
     assert v1(old, "loop.py").endswith("\n[0, 1, 2]\n")
     assert "at line 1 has already given Python 3's result" in v1(old, "late.py", fails=True)
     assert v1(old, "--python2", "late.py") == ""
-    assert "b.py: `/` has Python 3's meaning, but other files are Python 2" in v1(old, "mixed.py")
+    output = v1(old, "--python3", "mixed.py")
+    assert "b.py: `/` has Python 3's meaning, but other files are Python 2" in output
+
+
+def test_the_project_decides_for_a_file_with_no_sign(tmp_path):
+    files = {
+        "train.py": "import sys\nsys.path.append('ops')\nn = 7 / 2\nimport model\nprint(n)",
+        "model.py": "from wrapper import op",
+        "ops/wrapper.py": "op = 1\nif __name__ == '__main__':\n  print op",
+        "tools/count.py": "print(7 / 2)",
+    }
+    old = repository(tmp_path, files)
+    notice, result = v1(old, "train.py").splitlines()
+    assert (result, "is Python 2, as ops/wrapper.py shows" in notice) == ("3", True)
+    assert v1(old, "-m", "train").endswith("\n3\n")
+    assert v1(old, "--python3", "train.py").endswith("\n3.5\n")
+    # One old file may be a leftover, so a script that does not need it only gets a warning.
+    warning, result = v1(old, "tools/count.py").splitlines()
+    assert (result, "count.py: `/` has Python 3's meaning" in warning) == ("3.5", True)
+    for name in "ab":
+        old.write(f"{name}.py", "print 1")
+    assert v1(old, "tools/count.py").endswith("\n3\n")
+    for name in "cde":
+        old.write(f"{name}.py", "f'{1}'")
+    old.write("venv/pyvenv.cfg", "")
+    old.write("venv/other.py", "print 1")
+    assert v1(old, "tools/count.py") == "3.5\n"
 
 
 def test_python_3_keeps_its_meaning(tmp_path):
     old = repository(tmp_path, {"main.py": PROBES, "half.py": "import main\nprint(7 / 2)"})
     assert v1(old, "half.py") == "pickle None range(0, 2) dict_keys([1]) 3.5\n3.5\n"
+    old.write("half.py", "class Frame: items = list\nFrame().iteritems()\nprint(7 / 2)")
+    assert v1(old, "half.py").endswith("\n3.5\n")
     old.write("half.py", "def unused(): xrange(1)\nprint(7 / 2)")
     warning, result = v1(old, "half.py").splitlines()
     assert (result, "half.py:2: `/` of integers has Python 3's" in warning) == ("3.5", True)

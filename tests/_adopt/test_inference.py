@@ -4,6 +4,7 @@ import pytest
 
 from support.old_projects import KERNEL, PROGRAM, adopt, op, repository
 from support.shell import cli
+from tf_build_ext._config.pyproject import read_pyproject
 
 pytestmark = pytest.mark.compiler
 
@@ -272,3 +273,117 @@ def test_a_library_that_python_loads_first(tmp_path):
     script = "g++ -shared core.cc -lz -o common.so\ng++ -shared spin.cc -o spin.so"
     project = repository(tmp_path, SPIN | CORE | {"make.sh": script, "spin.cc": USES_CORE})
     assert adopt(project) == {"spin.so": {"sources": ["spin.cc", "core.cc"], "libraries": ["z"]}}
+
+
+def test_other_ways_to_spell_a_path(tmp_path):
+    spellings = {
+        "a": "path = here\npath += '/a.so'\nload(path)",
+        "b": "load(__file__.replace('.py', '.so'))",
+        "c": "load(os.path.splitext(__file__)[0] + '.so')",
+        "d": "load(os.sep.join([here, 'd.so']))",
+        "e": "load('{folder}/{}.so'.format('e', folder=here))",
+        "f": "class F:\n  NAME = 'f.so'\n  def f(self):\n    self.x = join(here, self.NAME)\n    load(self.x)",
+        "g": "load(join(config.FOLDER, 'g.so'))",
+        "h": "tf.load_library(here + '/h.so')",
+    }
+    start = "from tensorflow import load_op_library as load\nhere, _ = os.path.split(__file__)\n"
+    files = {f"p[1]/{name}.py": start + code for name, code in spellings.items()}
+    files |= {f"src/{name}.cc": op(name.upper()) for name in spellings}
+    project = repository(tmp_path, files | {"p[1]/config.py": "FOLDER = dirname(__file__)"})
+    assert adopt(project) == {f"p[1]/{x}.so": {"sources": [f"src/{x}.cc"]} for x in spellings}
+    assert "note" not in project.log
+
+
+def test_ops_that_other_files_take_from_a_helpers_libraries(tmp_path):
+    loader = """
+        def get(name):
+            return tf.load_op_library(join(dirname(__file__), "lib" + name + ".so"))
+        main_ops = get("main")
+        grad_ops = get("main_grads")
+    """
+    files = {"pkg/env.py": loader, "pkg/net.py": "env.main_ops.spin(); env.grad_ops.unspin()"}
+    files |= {"src/spin_op.cc": op("Spin"), "src/b.cc": op("Unspin"), "src/a.cc": op("Spin")}
+    files["tests/make.sh"] = "g++ -shared ../src/spin_op.cc -o trial.so"
+    assert adopt(repository(tmp_path, files)) == {
+        "pkg/libmain.so": {"sources": ["src/spin_op.cc"]},
+        "pkg/libmain_grads.so": {"sources": ["src/b.cc"]},
+    }
+
+
+def test_paths_of_another_machine_and_of_a_flag(tmp_path):
+    files = {"a/spin.cc": op("Spin"), "a/make.sh": "g++ -shared spin.cc -o spin.so"}
+    files |= {"a/spin.py": LOAD.format("'/home/author/spin.so'"), "b/turn.cc": op("Turn")}
+    project = repository(tmp_path, files | {"b/turn.py": LOAD.format("FLAGS.path") + "lib.turn()"})
+    assert list(adopt(project)) == ["a/spin.so", "b/turn.so"]
+    assert "loads /home/author/spin.so. tf_build_ext.v1 gives it a/spin.so" in project.log
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "#ifdef TRIAL\nint main() {}\n#endif",
+        "namespace {\n#if A\nvoid f(int) {\n#else\nvoid f() {\n#endif\n}\n}",
+    ],
+)
+def test_conditions_in_a_source_that_is_needed(tmp_path, code):
+    files = {"spin.cc": USES_CORE, "core.cc": f"{code}\n{CORE['core.cc']}"}
+    tables = adopt(repository(tmp_path, SPIN | CORE | files))
+    assert tables == {"spin.so": {"sources": ["spin.cc", "core.cc"]}}
+
+
+def test_a_build_accepts_what_adopt_writes(tmp_path):
+    setup = """
+        from setuptools import setup
+        print "Python 2"
+        execfile("about.py")
+        setup(version=VERSION, packages=["", "a_b/"], extras_require={"gpu": "tensorflow-gpu"},
+              install_requires=["six", "-e .", "numpy>=1.0.*", "Keras==2.1"])
+    """
+    cmake = """
+        configure_file(version.h.in ${CMAKE_SOURCE_DIR}/version.h)
+        add_library(spin SHARED a_b/spin.cc)
+        target_compile_definitions(spin PRIVATE Ä=1)
+    """
+    files = {"setup.py": setup, "about.py": "VERSION = '1.5'", "CMakeLists.txt": cmake}
+    files |= {"version.h.in": "#define VERSION 3", "a-b/spin.cc": op("Spin")}
+    files["a_b/spin.cc"] = op("Spin", "VERSION", '#include "../version.h"')
+    files |= {f"{folder}/spin.py": BESIDE.format("spin.so") for folder in ("a-b", "a_b")}
+    project = repository(tmp_path, files)
+    adopt(project)
+    written = read_pyproject(project.root)
+    assert (written["project"]["version"], written["project"]["dependencies"]) == ("1.5", ["six"])
+    assert written["project"]["optional-dependencies"] == {"gpu": []}
+    assert written["tool"]["setuptools"] == {"packages": ["a_b"]}
+    cli("build", cwd=project.root)
+    assert project.answer("a_b/spin.so") == 3
+
+
+def test_nothing_is_written_that_a_build_would_refuse(tmp_path):
+    project = repository(tmp_path, SPIN | {"pyproject.toml": "tool = {other = {}}"})
+    assert "has written nothing" in cli("adopt", cwd=project.root, fails=True)
+    assert (project.root / "pyproject.toml").read_text() == "tool = {other = {}}"
+
+
+def test_a_pin_in_setup_cfg(tmp_path):
+    config = "[metadata]\nname = old\n[options]\ninstall_requires =\n  tensorflow==1.15\n  six"
+    project = repository(tmp_path, SPIN | {"setup.cfg": config})
+    adopt(project)
+    keys = {"name": "old", "version": "0", "dependencies": ["six"]}
+    assert read_pyproject(project.root)["project"] == keys
+    cli("build", cwd=project.root)
+
+
+def test_cython_modules_of_a_python_2_setup_py_beside_a_src_folder(tmp_path):
+    setup = """
+        from setuptools import Extension, setup
+        modules = {"boxes": "boxes.pyx"}
+        setup(ext_modules=[Extension(name, [file]) for name, file in modules.iteritems()])
+    """
+    files = {"lib/setup.py": setup, "lib/boxes.pyx": "half = 7 / 2", "src/train.py": ""}
+    project = repository(tmp_path, SPIN | files)
+    adopt(project)
+    assert read_pyproject(project.root)["tool"]["setuptools"] == {
+        "ext-modules": [{"name": "lib.boxes", "sources": ["lib/boxes.pyx"], "optional": True}],
+        "py-modules": [],
+    }
+    assert "with Cython 3, `/` in lib/boxes.pyx no longer rounds" in project.log

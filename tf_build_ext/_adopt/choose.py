@@ -25,6 +25,7 @@ class Adopted:
     dropped: list[str]
     files: set[str]  # its sources and headers
     loaded_at: list[str]  # the calls that find it
+    ops: set[str]
 
     @property
     def output(self) -> str:
@@ -54,7 +55,7 @@ class Choice:
     def _with_inferred(self, read: list[Adopted]) -> list[Adopted]:
         """Add a library for each call that the build files' libraries do not serve."""
         known = [adopted.library for adopted in sorted(read, key=_rank)]
-        unserved = [call for call in self._calls if not _is_served(call, read)]
+        unserved = [call for call in self._calls if call.is_unknown or not _is_served(call, read)]
         inferred = infer(unserved, known, any(x.loaded_at for x in read), self._index)
         # One of those may be a build file's library at a new place, and nothing needs the old one.
         moved = [(library.origin, library.compiles) for library in inferred]
@@ -92,7 +93,7 @@ class Choice:
         output = _output(library, self._calls)
         loaded_at = [c.place for c in self._calls if c.is_served_by(output) and not c.is_unknown]
         table = {"output": output, **table, **prebuilt_keys(prebuilt, output)}
-        return Adopted(library, table, dropped, files, loaded_at)
+        return Adopted(library, table, dropped, files, loaded_at, self._index.ops_of(library))
 
 
 def _note_on(call: LoadCall, extensions: Sequence[Adopted]) -> str | None:
@@ -137,7 +138,7 @@ def _is_same(candidate: Adopted, chosen: Adopted) -> bool:
     """Two build files may describe one library, each with a place of its own for it."""
     if candidate.output == chosen.output:
         return True
-    is_twin = candidate.library.origin == chosen.library.origin
-    return candidate.library.sources <= chosen.library.sources and not (
-        candidate.loaded_at or is_twin
-    )
+    if candidate.loaded_at or candidate.library.origin == chosen.library.origin:
+        return False
+    repeats_ops = bool(chosen.loaded_at and candidate.ops) and candidate.ops <= chosen.ops
+    return repeats_ops or candidate.library.sources <= chosen.library.sources

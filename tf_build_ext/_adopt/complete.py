@@ -104,6 +104,9 @@ class Index:
         needs = {name for unit in ours for name in unit.needs}
         return any(unit.defines_whole(name) for unit in theirs for name in needs)
 
+    def ops_of(self, library: Library) -> set[str]:
+        return {op for unit in self._units_of(library) for op in unit.ops}
+
     def _units_of(self, library: Library) -> list[Unit]:
         return [self.unit(c.source) for c in library.compiles if language_of(c.source) != "proto"]
 

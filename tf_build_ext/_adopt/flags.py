@@ -72,13 +72,8 @@ class Flags:
             name = re.split("[=(]", flag[2:])[0]
             is_provided = _PROVIDED_MACRO.fullmatch(name) or CXX_ABI_MACROS.fullmatch(name)
             # A stand-in for TensorFlow's answers may have given a path in the place of a macro.
-            is_valid = (
-                name.isidentifier()
-                and name.isascii()
-                and flag.isprintable()
-                and "/absent/" not in flag
-            )
-            if not is_valid:
+            is_name = name.isidentifier() and name.isascii()
+            if not (is_name and flag.isprintable()) or "/absent/" in flag:
                 kind, flag = self.dropped, "macros from TensorFlow"
             elif flag.startswith("-U") or not is_provided:
                 self.macros[name] = flag

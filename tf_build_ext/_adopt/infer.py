@@ -3,7 +3,7 @@
 import functools
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from .._config.flags import Flag, parse, split_leniently
@@ -33,18 +33,22 @@ def infer(
 ) -> list[Library]:
     """None of the `known` libraries serves these `calls`, though they may serve others."""
     units = [unit for unit in index.units if unit.ops]
-    if known:
-        calls = [call for call in calls if not call.is_unknown]
-    elif not calls:
+    built = {source for library in known for source in library.sources}
+    if not (known or calls):
         calls = [LoadCall("", UNKNOWN, starts_at_cwd=False)]
     wanted: dict[str, list[LoadCall]] = {}  # by output
     for call in calls:
-        for output in _outputs(call, units, known, index):
+        if call.is_unknown and known:  # It may mean one of those, unless it has other ops.
+            others = [x for x in units if x.path not in built and _is_called(x, call.functions)]
+            outputs = _outputs(call, others, [], index)
+        else:
+            outputs = _outputs(call, units, known, index)
+        for output in outputs:
             wanted.setdefault(output, []).append(call)
     chosen = {output: _named_ops(output, wanted[output], units, known) for output in wanted}
     # If the Python finds none of them, the last step of the old build may have been missed.
-    taken = {source for library in known for source in library.sources if is_any_loaded}
-    _add_the_rest(chosen, [unit for unit in units if unit.path not in taken], wanted, index)
+    free = [unit for unit in units if not (is_any_loaded and unit.path in built)]
+    _add_the_rest(chosen, free, wanted, index)
     libraries = [_library(output, own, known, index) for output, own in chosen.items() if own]
     for library in libraries:
         if not any(call.is_exact for call in wanted[library.outputs[0]]):
@@ -58,23 +62,25 @@ def _named_ops(
     """Return the sources whose ops the Python takes from a library, or that have its name."""
     functions = {name for call in calls for name in call.functions}
 
-    def is_called(unit: Unit) -> bool:
-        return any(op in functions or function_name(op) in functions for op in unit.ops)
-
     def has_the_name(unit: Unit) -> bool:
         # A build file's library may have the name, where none of its sources has.
         built = (library.outputs[0] for library in known if unit.path in library.sources)
         return stem(output) in map(stem, (unit.path, *built))
 
-    def distance(unit: Unit) -> tuple[int, bool, int]:
-        return -closeness(unit.path, output), not has_the_name(unit), len(unit.path)
+    def distance(unit: Unit) -> tuple[int, bool, bool, int]:
+        is_built = any(unit.path in library.sources for library in known)
+        return -closeness(unit.path, output), not has_the_name(unit), not is_built, len(unit.path)
 
+    meant = [unit for unit in units if _is_called(unit, functions) or has_the_name(unit)]
     named: list[Unit] = []
-    # Of several versions of an op, the nearest is meant.
-    for unit in sorted((x for x in units if is_called(x) or has_the_name(x)), key=distance):
+    for unit in sorted(meant, key=distance):  # Of several versions of an op, the nearest is taken.
         if not any(unit.ops & other.ops for other in named):
             named.append(unit)
     return named
+
+
+def _is_called(unit: Unit, functions: Collection[str]) -> bool:
+    return any(op in functions or function_name(op) in functions for op in unit.ops)
 
 
 def _outputs(
@@ -172,7 +178,7 @@ def _library(output: str, units: Sequence[Unit], known: Sequence[Library], index
 
 
 def _commands_with(source: str, repository: Repository) -> Iterator[list[Flag]]:
-    """Yield the compilers' command lines that name a source, as in a README. The nearest is first."""
+    """Yield the compilers' commands that name a source, as in a README, the nearest first."""
     name = posixpath.basename(source)
     files = [file for file, text in _texts(repository).items() if name in text]
     for file in sorted(files, key=lambda file: -closeness(file, source)):

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from .paths import ROOT, UNKNOWN, Evaluator, name_of
 from .repository import Repository
 
+_LOADS = re.compile(r"load_op_library|tf\.load_library")
+
 
 @dataclass(frozen=True)
 class LoadCall:
@@ -38,11 +40,13 @@ def find_load_calls(repository: Repository) -> Iterator[LoadCall]:
     evaluator = Evaluator(repository)
     for file, text in repository.python.items():
         # A setup.py loads only its own trials.
-        if "load_op_library" not in text or posixpath.basename(file) == "setup.py":
+        if not _LOADS.search(text) or posixpath.basename(file) == "setup.py":
             continue
         spellings = {"load_op_library", *re.findall(r"\bload_op_library +as +(\w+)", text)}
         for call in ast.walk(evaluator.tree(file)):
-            if isinstance(call, ast.Call) and name_of(call.func) in spellings:
+            if isinstance(call, ast.Call) and (
+                name_of(call.func) in spellings or ast.unparse(call.func) == "tf.load_library"
+            ):
                 for path in _paths(call, file, evaluator):
                     yield LoadCall(
                         f"{file}:{call.lineno}",

@@ -1,18 +1,33 @@
 """Turn the arguments of an old setup() into what setuptools accepts in a pyproject.toml."""
 
+import configparser
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import VERSION_PATTERN
 
+from .._config.includes import read_text
 from .._config.requirements import names_tensorflow
 
 # An old release of one of these would make pip replace or break TensorFlow.
 _NEEDED_BY_TENSORFLOW = {"absl-py", "grpcio", "h5py", "keras", "numpy", "protobuf", "tensorboard"}
 _MODULE = re.compile(r"[A-Za-z_][\w-]*(\.[A-Za-z_][\w-]*)*")
+
+
+def read_setup_cfg(root: Path) -> dict[str, str]:
+    """Return those arguments in setup.cfg that a [project] table would override."""
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        parser.read_string(read_text(root / "setup.cfg"))
+    except configparser.Error:  # setuptools says what is wrong.
+        return {}
+    sections = (parser[name] for name in ("metadata", "options") if name in parser)
+    keys = ("name", "version", "description", "install_requires")
+    return {key: section[key] for section in sections for key in keys if key in section}
 
 
 def project_keys(arguments: Mapping[str, Any], folder: str, notes: list[str]) -> dict[str, Any]:

@@ -9,12 +9,19 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from .._config.includes import read_text
 from .._config.pyproject import TOOL, default_name, parse_table, read_pyproject, read_table
 from .._util.errors import BuildError
 from .._util.files import read_or_empty
 from .choose import Adopted, Choice
 from .infer import INFERRED
-from .metadata import has_old_requirements, is_tensorflow, project_keys, setuptools_keys
+from .metadata import (
+    has_old_requirements,
+    is_tensorflow,
+    project_keys,
+    read_setup_cfg,
+    setuptools_keys,
+)
 from .model import UNKNOWN_ANSWER
 from .repository import Repository
 from .setup_py import SetupReading
@@ -33,19 +40,22 @@ def updated_pyproject(
     new = [extension for extension in adopted if extension.output not in declared]
     if not new:
         return before
-    has_project = "project" in read_pyproject(root)
+    project, configured = read_pyproject(root).get("project"), read_setup_cfg(root)
     document = tomlkit.parse(before.decode("utf-8-sig").replace("\r\n", "\n"))
-    if (
-        has_project
-        or setup.arguments is not None
-        or b"[metadata]" in read_or_empty(root / "setup.cfg")
-    ):
+    is_package = project is not None or setup.arguments is not None or bool(configured)
+    if is_package:
         _use_backend(document, plugin, notes)
-    if setup.arguments is not None and table.uses_setup_py and _is_in_the_way(setup, choice):
-        _replace_setup_py(document, root, setup.arguments, notes)
+    arguments = configured | (setup.arguments or {})
+    if table.uses_setup_py and (has_old_requirements(arguments) or _is_in_the_way(setup, choice)):
+        _replace_setup_py(document, root, arguments, notes)
+    for line in filter(is_tensorflow, (project or {}).get("dependencies", ())):
+        notes.append(f"[project] requires {line}. Remove that if your TensorFlow does not meet it")
     _add_ordinary_extensions(document, choice, setup, notes)
     if "setuptools" in document.get("tool", ()):  # setuptools reads that only beside [project].
-        document.setdefault("project", project_keys({}, root.name, notes))
+        document.setdefault("project", project_keys(arguments, root.name, notes))
+        if not is_package:  # It would guess at packages, and build modules under src.
+            _tool(document, "setuptools").setdefault("py-modules", [])
+    _warn_of_cython_3(choice, repository, notes)
     _add_generated_files(document, repository, choice, notes)
     text = tomlkit.dumps(document)
     names = {extension["name"] for extension in table.extensions}
@@ -109,12 +119,13 @@ def _use_backend(document: Any, plugin: str, notes: list[str]) -> None:
 
 
 def _is_in_the_way(setup: SetupReading, choice: Choice) -> bool:
-    arguments, adopted = setup.arguments or {}, choice.extensions
+    arguments, adopted = setup.arguments, choice.extensions
+    if arguments is None:
+        return False
     return (
         setup.needs_more_than_setuptools
         or any(extension.library.origin == "setup.py" for extension in adopted)
         or any(_is_adopted(extension, adopted) for extension in arguments.get("ext_modules", ()))
-        or has_old_requirements(arguments)
         or any(library.origin != "setup.py" for _, library in choice.ordinary.values())
     )
 
@@ -129,10 +140,12 @@ def _replace_setup_py(
     document: Any, root: Path, arguments: Mapping[str, Any], notes: list[str]
 ) -> None:
     """Carry over what a wheel needs of a setup.py that would build the ops the old way."""
-    notes.append(
-        "setup.py would no longer work, so pyproject.toml has its metadata, and `setup-py = false`"
-    )
-    _tool(document, TOOL)["setup-py"] = False
+    if (root / "setup.py").exists():
+        notes.append(
+            "setup.py would no longer work, so pyproject.toml has its metadata, "
+            "and `setup-py = false`"
+        )
+        _tool(document, TOOL)["setup-py"] = False
     if "project" not in document:
         keys = project_keys(arguments, root.name, notes)
         document["project"] = {key: _value(value) for key, value in keys.items()}
@@ -158,6 +171,19 @@ def _add_ordinary_extensions(
             is_cython = any(source.endswith(".pyx") for source in table["sources"])
             needs = ", which needs Cython" if is_cython else ""
             notes.append(f"setuptools builds the module {name} from {library.origin}{needs}")
+
+
+def _warn_of_cython_3(choice: Choice, repository: Repository, notes: list[str]) -> None:
+    """Until release 3, Cython read a file as Python 2 unless it was told otherwise."""
+    for table, library in choice.ordinary.values():
+        for source in (source for source in table["sources"] if source.endswith(".pyx")):
+            text, script = (read_text(repository.root / x) for x in (source, library.origin))
+            is_told = re.search(r"language_level|import +division", text + script)
+            if not is_told and re.search(r"(?m)^[^#\n]*[^/#\n]/[^/]", text):
+                notes.append(
+                    f"with Cython 3, `/` in {source} no longer rounds integers down. "
+                    "Start the file with `# cython: language_level=2`, or use Cython 0.29"
+                )
 
 
 def _module_name(output: str, package_dir: Mapping[str, str]) -> str | None:

@@ -5,6 +5,9 @@ import re
 import warnings
 from pathlib import Path
 
+_OLD_NAME = re.compile(
+    rb"\b(iter(items|keys|values)|has_key|xrange|execfile|basestring|unicode)[()]"
+)
 _RESPELLED = {
     r"(?m)^( *except [\w.]+), *(\w+):": r"\1 as \2:",
     r"\.iter(items|keys|values)\(\)": r".\1()",
@@ -15,6 +18,20 @@ _RESPELLED = {
 }
 
 
+def is_python_2(source: bytes) -> bool:
+    try:
+        _parse(source)
+    except (SyntaxError, ValueError):
+        return True
+    return bool(_OLD_NAME.search(source))
+
+
+def _parse(source: str | bytes) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of old escapes in strings
+        return ast.parse(source)
+
+
 def parse_leniently(path: Path) -> ast.Module:
     """A statement that Python 3 refuses, such as `print x`, is replaced by `pass`."""
     text = path.read_text("utf-8-sig", "replace").expandtabs()
@@ -23,9 +40,7 @@ def parse_leniently(path: Path) -> ast.Module:
     lines = text.split("\n")
     for _ in lines:
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # of old escapes in strings
-                return ast.parse("\n".join(lines))
+            return _parse("\n".join(lines))
         except (SyntaxError, ValueError) as error:
             number = min(getattr(error, "lineno", None) or 1, len(lines)) - 1
             line = lines[number]

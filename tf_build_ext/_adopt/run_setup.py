@@ -124,6 +124,9 @@ def main(result: str) -> None:
         extensions = [{key: getattr(ext, key, None) for key in keys} for ext in valid]
         found["arguments"] = {**arguments, "ext_modules": extensions, "cmdclass": commands}
 
+    def execfile(path: str, namespace: dict[str, Any] | None = None) -> None:
+        exec(compile(parse(Path(path)), path, "exec"), names if namespace is None else namespace)
+
     # Without Cython, setuptools would rename each .pyx source to .c.
     mock.patch.object(setuptools.extension, "_have_cython", return_value=True, create=True).start()
     for module in (setuptools, core):
@@ -132,7 +135,8 @@ def main(result: str) -> None:
     _record_subprocesses()
     _pretend_that_all_is_there(ast.unparse(tree))
     sys.argv, sys.path[:0] = ["setup.py", "build"], [os.getcwd()]
-    names = {"__name__": "__main__", "__file__": os.path.abspath("setup.py")}
+    names: dict[str, Any] = {"__name__": "__main__", "__file__": os.path.abspath("setup.py")}
+    names |= {"basestring": str, "unicode": str, "execfile": execfile}
     try:
         exec(compile(tree, "setup.py", "exec"), names)
     finally:

@@ -12,12 +12,13 @@ from .._config.spec import language_of
 from .._util.files import read_or_empty
 from .copy import Copy
 from .model import Reading, compile_command
+from .python_source import is_python_2
 
 
 @dataclass
 class SetupReading(Reading):
     arguments: dict[str, Any] | None = None  # those of setup(), if the repository's top has one
-    needs_more_than_setuptools: bool = False  # it imports other packages, or runs programs
+    needs_more_than_setuptools: bool = False  # such as other packages, programs or Python 2
 
 
 def read_setup_py(copy: Copy, files: Sequence[str]) -> SetupReading:
@@ -50,7 +51,8 @@ def read_setup_py(copy: Copy, files: Sequence[str]) -> SetupReading:
             has_own_steps = bool(
                 commands or found.get("mocked") or reading.arguments.get("cmdclass")
             )
-            reading.needs_more_than_setuptools = has_own_steps or arguments is None
+            is_broken = arguments is None or is_python_2(text)
+            reading.needs_more_than_setuptools = has_own_steps or is_broken
     return reading
 
 

@@ -66,6 +66,9 @@ class Dialect:
                     found = PYTHON_2_METHODS[name](value)
                 except (AttributeError, KeyError):
                     raise error from None
+                # Packages such as pandas and h5py kept these methods long into Python 3.
+                if type(value).__module__ not in ("builtins", "collections", "itertools"):
+                    return found
         self.prove_python_2(name)
         return found
 
