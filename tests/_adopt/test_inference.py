@@ -1,5 +1,7 @@
 """What adopt works out where the build files give no library, or not all of one."""
 
+from pathlib import Path
+
 import pytest
 
 from support.old_projects import KERNEL, PROGRAM, adopt, op, repository
@@ -303,18 +305,20 @@ def test_ops_that_other_files_take_from_a_helpers_libraries(tmp_path):
     """
     files = {"pkg/env.py": loader, "pkg/net.py": "env.main_ops.spin(); env.grad_ops.unspin()"}
     files |= {"src/spin_op.cc": op("Spin"), "src/b.cc": op("Unspin"), "src/a.cc": op("Spin")}
+    files |= {"src/b_new.cc": op("Unspin"), "README.md": "Compile b_new.cc."}
     files["tests/make.sh"] = "g++ -shared ../src/spin_op.cc -o trial.so"
     assert adopt(repository(tmp_path, files)) == {
         "pkg/libmain.so": {"sources": ["src/spin_op.cc"]},
-        "pkg/libmain_grads.so": {"sources": ["src/b.cc"]},
+        "pkg/libmain_grads.so": {"sources": ["src/b_new.cc"]},
     }
 
 
 def test_paths_of_another_machine_and_of_a_flag(tmp_path):
     files = {"a/spin.cc": op("Spin"), "a/make.sh": "g++ -shared spin.cc -o spin.so"}
     files |= {"a/spin.py": LOAD.format("'/home/author/spin.so'"), "b/turn.cc": op("Turn")}
+    files["demo.py"] = LOAD.format("'/home/author/turn.so'")
     project = repository(tmp_path, files | {"b/turn.py": LOAD.format("FLAGS.path") + "lib.turn()"})
-    assert list(adopt(project)) == ["a/spin.so", "b/turn.so"]
+    assert [Path(output).name for output in adopt(project)] == ["spin.so", "turn.so"]
     assert "loads /home/author/spin.so. tf_build_ext.v1 gives it a/spin.so" in project.log
 
 

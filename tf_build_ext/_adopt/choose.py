@@ -8,7 +8,7 @@ from typing import Any
 
 from .._config.spec import LIBRARY_NAME
 from .complete import Index
-from .infer import infer
+from .infer import INFERRED, infer
 from .links import prebuilt_keys, resolve_links
 from .load_calls import LoadCall
 from .model import Library, Reading
@@ -138,7 +138,11 @@ def _is_same(candidate: Adopted, chosen: Adopted) -> bool:
     """Two build files may describe one library, each with a place of its own for it."""
     if candidate.output == chosen.output:
         return True
-    if candidate.loaded_at or candidate.library.origin == chosen.library.origin:
+    if candidate.loaded_at:
         return False
-    repeats_ops = bool(chosen.loaded_at and candidate.ops) and candidate.ops <= chosen.ops
-    return repeats_ops or candidate.library.sources <= chosen.library.sources
+    is_within = candidate.library.sources <= chosen.library.sources
+    if candidate.library.origin == INFERRED:
+        return is_within
+    if candidate.library.origin == chosen.library.origin:  # It has both for a reason.
+        return False
+    return is_within or bool(chosen.loaded_at and candidate.ops and candidate.ops <= chosen.ops)

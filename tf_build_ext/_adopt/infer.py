@@ -19,7 +19,7 @@ from .repository import Repository, closeness
 
 INFERRED = "inferred from the sources"
 _GUESS = "its place is a guess, as no load_op_library has a known path to it"
-_MAY_HAVE_COMMANDS = re.compile(r"(?i)(readme|install)[^/]*$|\.(md|rst|txt|py|sh)$")
+_MAY_HAVE_COMMANDS = re.compile(r"(?i)(readme|install|makefile)[^/]*$|\.(md|rst|txt|py|sh)$")
 _COMMAND = re.compile(r"(?i)(?:nvcc|[gc]\+\+|gcc|clang|cxx)[^\w\n][^;&|`\n]*")
 _PYTHON_PUNCTUATION = re.compile(r"""["'],?|\)\s*$""")  # as in call(["g++", "-shared"])
 # Flags that change results. One with a variable in it cannot be known.
@@ -45,7 +45,7 @@ def infer(
             outputs = _outputs(call, units, known, index)
         for output in outputs:
             wanted.setdefault(output, []).append(call)
-    chosen = {output: _named_ops(output, wanted[output], units, known) for output in wanted}
+    chosen = {output: _named_ops(output, wanted[output], known, index) for output in wanted}
     # If the Python finds none of them, the last step of the old build may have been missed.
     free = [unit for unit in units if not (is_any_loaded and unit.path in built)]
     _add_the_rest(chosen, free, wanted, index)
@@ -57,7 +57,7 @@ def infer(
 
 
 def _named_ops(
-    output: str, calls: Sequence[LoadCall], units: Sequence[Unit], known: Sequence[Library]
+    output: str, calls: Sequence[LoadCall], known: Sequence[Library], index: Index
 ) -> list[Unit]:
     """Return the sources whose ops the Python takes from a library, or that have its name."""
     functions = {name for call in calls for name in call.functions}
@@ -68,9 +68,13 @@ def _named_ops(
         return stem(output) in map(stem, (unit.path, *built))
 
     def distance(unit: Unit) -> tuple[int, bool, bool, int]:
-        is_built = any(unit.path in library.sources for library in known)
+        # A version that nothing builds or names is likely a leftover.
+        is_built = any(unit.path in library.sources for library in known) or any(
+            posixpath.basename(unit.path) in text for text in _texts(index.repository).values()
+        )
         return -closeness(unit.path, output), not has_the_name(unit), not is_built, len(unit.path)
 
+    units = (unit for unit in index.units if unit.ops)
     meant = [unit for unit in units if _is_called(unit, functions) or has_the_name(unit)]
     named: list[Unit] = []
     for unit in sorted(meant, key=distance):  # Of several versions of an op, the nearest is taken.
