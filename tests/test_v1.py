@@ -16,7 +16,11 @@ WRAPPER = """
     from tensorflow.contrib.util import loader
     from tensorflow.python.framework import common_shapes, ops, tensor_shape
 
-    module = loader.load_op_library(os.path.join(os.path.dirname(__file__), "answer.so"))
+    from tensorflow.python.framework import load_library
+
+    path = os.path.join(os.path.dirname(__file__), "answer.so")
+    module = loader.load_op_library(path)
+    assert [op.name for op in load_library.load_op_library(path).OP_LIST.op] == ["Answer"]
     ops.RegisterShape("Other")(common_shapes.call_cpp_shape_fn)
     tf.NoGradient("Answer")
 

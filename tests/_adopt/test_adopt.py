@@ -131,3 +131,20 @@ def test_build_goes_on_and_reports_every_failing_source(tmp_path):
     assert "compiling alike.cc failed" in summary
     assert summary.count("Install the library that has absent.h") == 1
     assert project.answer("cpu.so") == project.answer("gpu.so") == 42
+
+
+def test_old_pins_do_not_stop_the_build(tmp_path):
+    pyproject = """
+        [build-system]
+        requires = ["poetry-core", "tensorflow<2"]
+        build-backend = "poetry.core.masonry.api"
+        [project]
+        name = "paper"
+        version = "1"
+        dependencies = ["tensorflow==1.15"]
+    """
+    files = {"pyproject.toml": pyproject, "op.cc": op(), "op.py": "tf.load_op_library('./op.so')"}
+    project = repository(tmp_path, files)
+    adopt(project)
+    project.build()
+    assert project.answer("op.so") == 42

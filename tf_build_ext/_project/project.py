@@ -70,6 +70,9 @@ def read_project() -> Project | None:
         runtime = [*metadata.get("dependencies", ()), *(table.dependencies or ())]
         extras = metadata.get("optional-dependencies", {}) | (table.optional_dependencies or {})
         requirements = read_requirements(root, runtime, extras)
+        # The pins of a project that adopt has declared are those of its old build.
+        if all(spec.compat and spec.output for spec in specs):
+            requirements = TensorFlowRequirements()
     except (AttributeError, LookupError, TypeError, ValueError):  # setuptools names the wrong key
         return None
     name = metadata.get("name", "UNKNOWN")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .._config.pyproject import read_table
+from .._shipped._loader import is_registered
 from .._shipped._rebuild import Build, up_to_date
 from .._util.files import record_of
 from .loading import is_own
@@ -34,7 +35,12 @@ def rebuilding_first(load: Callable[[str], Any]) -> Callable[[str], Any]:
             )
             return load(str(own))
         _rebuild(Path(library_filename).resolve())
-        return load(library_filename)
+        module, graph = load(library_filename), sys.modules["tensorflow"].Graph()
+        # TensorFlow 1 listed the definitions. An op's keyword-only function has its name.
+        names = [name for name in vars(module) if name[0].isupper() and is_registered(graph, name)]
+        definitions = list(map(graph.op_def_for_type, names))
+        module.OP_LIST = sys.modules["tensorflow.core.framework.op_def_pb2"].OpList(op=definitions)
+        return module
 
     return load_library
 

@@ -22,6 +22,8 @@ def tensorflow_1() -> ModuleType:
     v1 = importlib.import_module("tensorflow.compat.v1")
     v1.disable_v2_behavior()
     restore_removed_names(tf)
+    loader: Any = importlib.import_module("tensorflow.python.framework.load_library")
+    loader.load_op_library = rebuilding_first(tf.load_op_library)
     restore_batch_normalization()
     loading: Any = importlib.import_module("tensorflow.python.framework.load_library")
     loading.load_op_library = rebuilding_first(loading.load_op_library)
@@ -51,5 +53,5 @@ def tensorflow_1() -> ModuleType:
         nn=module("tensorflow.nn", functools.partial(look_up, v1.nn)),
         contrib=contrib(""),
         RegisterShape=RegisterShape,
-        load_op_library=rebuilding_first(tf.load_op_library),
+        load_op_library=loader.load_op_library,
     )
