@@ -77,7 +77,7 @@ def frameworks(name: str = "frameworks", *requirements: str) -> Path:
     if not (packages / "torch").exists():  # Unlike uv, pip can be configured to take a CPU build.
         run(program(torch), "-m", "pip", "install", "--quiet", "--no-compile", "torch==2.13.0")
     prefix = ensure(name, *_RUNTIMES, "keras>=3", *requirements)
-    (prefix / packages.relative_to(torch) / "torch.pth").write_text(f"{packages}\n", "utf-8")
+    (prefix / packages.relative_to(torch) / "torch.pth").write_text(f"{packages.resolve()}\n")
     return prefix
 
 

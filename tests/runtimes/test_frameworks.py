@@ -1,5 +1,6 @@
 """One build of two libraries, in each runtime other than TensorFlow's own."""
 
+import json
 import re
 import sys
 from pathlib import Path
@@ -20,6 +21,13 @@ TFOP(Moody).Input("x: float[]").Output("y: float[]");
 TFOP_KERNEL(Moody, [](tfop::Cpu&, tfop::In<float>, tfop::Out<float> y) {
   y[0] = tfop::detail::FindLibrary("libtorch_cpu.so") != nullptr;
 });
+"""
+FILLS = """
+#include <tf_build_ext/op.h>
+TFOP(Fills).Input("x: float[n]").Output("y: {0}[{1}]");
+TFOP_KERNEL(Fills, [](tfop::Cpu&, tfop::In<float>, tfop::Out<{2}> y) {{
+  for (auto& value : y) value = {1};
+}});
 """
 
 
@@ -59,6 +67,31 @@ def test_torch(built):
 def test_keras(built, backend):
     prefix = Path(sys.prefix) if backend == "tensorflow" else environments.frameworks()
     run_in(prefix, built, "tests/test_keras.py", KERAS_BACKEND=backend)
+
+
+@in_suite
+def test_inductor_does_not_reuse_the_graph_of_another_build(project, tmp_path):
+    project.declare(stable_abi=True)
+    code = """import torch; from demo._ops import fills
+print(torch.compile(lambda x: fills(x) + 1, fullgraph=True)(torch.ones(2)).tolist())"""
+    python = environments.program(environments.frameworks())
+    env = {"TORCHINDUCTOR_CACHE_DIR": tmp_path / "inductor"}
+    for dtype, size, cpp_type in (("float", 2, "float"), ("int32", 3, "int32_t")):
+        project.write("op.cc", FILLS.format(dtype, size, cpp_type))
+        project.build()
+        printed = run(python, "-c", code, cwd=project.root, env=env)
+        assert json.loads(printed.splitlines()[-1]) == [size + 1] * size
+
+
+@in_suite
+def test_each_build_from_load_inline_runs_its_own_code(tmp_path):
+    prefix = environments.frameworks("all-frameworks", "tensorflow==2.22.*", "--editable=.")
+    code = f"""import jax, keras, tf_build_ext, torch
+for size in (2, 3, 2):
+    fills = tf_build_ext.load_inline("edited", {FILLS!r}.format("float", size, "float")).fills
+    assert fills(torch.ones(1)).tolist() == fills(jax.numpy.ones(1)).tolist() == [size] * size
+    assert fills(keras.Input(())).shape == (size,)"""
+    run(environments.program(prefix), "-c", code, cwd=tmp_path, env={"KERAS_BACKEND": "jax"})
 
 
 @in_suite

@@ -19,7 +19,7 @@ _FOR_OP_HEADER = (
         "_xla",
     ),
     *("_frameworks", "_op", "_node", "_attrs", "_c_interface"),
-    *("_jax", "_jax_shapes", "_jax_sharding", "_torch", "_torch_kernel"),
+    *("_jax", "_jax_shapes", "_jax_sharding", "_torch", "_torch_func", "_torch_kernel"),
 )
 _IN_PLACE = ("_rebuild", "_changes", "_file_state")
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import collections
 import ctypes
 import inspect
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
@@ -28,8 +30,20 @@ def serve_portable_ops(
             original = names.get(name) or _without_tensorflow(op, name, details[op.name]["doc"])
             functions.append(Function(package, op.name, inputs, original, op))
             names[name] = functions[-1].public
+            functions[-1].result = _result_maker(op, name, functions[-1].is_raw, names)
     names.setdefault("xla_ops", frozenset(op for op in ops if not details[op]["xla_obstacle"]))
     announce(functions)
+
+
+def _result_maker(op: Op, name: str, is_raw: bool, names: dict[str, Any]) -> Callable[[Any], Any]:
+    """Give the outputs the form that TensorFlow's function does. pickle finds a type in `names`."""
+    shown = [index for index, x in enumerate(op.outputs) if is_raw or not x["saved"]]
+    if len(shown) < 2:
+        return operator.itemgetter(*shown) if shown else lambda outputs: None
+    fields = [parameter_name(op.outputs[index]["name"]) for index in shown]
+    made = collections.namedtuple(f"_{name}_result", fields, module=op.package)  # type: ignore[misc]
+    result_type, select = names.setdefault(made.__name__, made), operator.itemgetter(*shown)
+    return lambda outputs: result_type._make(select(outputs))
 
 
 def _without_tensorflow(op: Op, name: str, doc: str) -> Callable[..., Any]:

@@ -41,6 +41,8 @@ def function_with(
 class Function:
     """One of an op's two functions. `public` is what the package shows."""
 
+    result: Callable[[Sequence[Any]], Any]  # what a portable op's returns, given all the outputs
+
     def __init__(
         self, package: str, op: str, inputs: Mapping[str, bool], original: Any, portable: Any = None
     ) -> None:
@@ -151,4 +153,4 @@ def announce(functions: Sequence[Function]) -> None:
     if portable:
         when_imported("jax", lambda: _adapter("jax").register(portable))
         when_imported("torch", lambda: _adapter("torch").register(portable))
-        when_imported("torch._dynamo", lambda: _adapter("torch").allow_in_graph(portable))
+        when_imported("torch._dynamo", lambda: _adapter("torch").prepare_compiler(portable))

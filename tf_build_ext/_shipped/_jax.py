@@ -33,8 +33,22 @@ def call(function: Any, arguments: dict[str, Any]) -> Any:
     groups = groups_of(op.inputs, [arguments[name] for name in op.parameters])
     if not all(isinstance(x, jax.Array) for x in flat(groups)):
         groups = op.converted(groups, jax.Array, _to_array)
+    if any(jax.typeof(x).weak_type for x in flat(groups)):
+        groups = _strongly_typed(op, groups)
     outputs = _run(op, groups, op.attrs_json(arguments, function.defaults))
-    return op.result(values_of(op.outputs, outputs), function.is_raw)
+    return function.result(values_of(op.outputs, outputs))
+
+
+def _strongly_typed(op: Op, groups: Groups) -> Groups:
+    """jit and grad make a weakly typed array of a Python number, which is converted as that is."""
+    strong = [[x for x in group if not jax.typeof(x).weak_type] for group in groups]
+
+    def typed(x: Any, dtype: str | None) -> Any:
+        is_converted = dtype and jax.typeof(x).weak_type and jnp.issubdtype(dtype, jnp.inexact)
+        return x.astype(dtype) if is_converted and not jnp.iscomplexobj(x) else x
+
+    pairs = zip(groups, op.expected_dtypes(strong), strict=True)
+    return [[typed(x, dtype) for x in group] for group, dtype in pairs]
 
 
 def _to_array(array: Any, dtype: str) -> Any:
@@ -104,24 +118,27 @@ def _differentiable(node: Node) -> Callable[..., Any]:
         return outputs, (inputs, outputs)
 
     def backward(saved: Any, upstream: Any) -> Any:
-        inputs, outputs = saved
-        if not any(map(_is_floating, outputs)):
-            return (None,) * len(inputs)
-        # JAX's gradients are the conjugates of TensorFlow's.
-        upstream = [
-            jnp.conj(dy) if _is_floating(y) else jnp.zeros_like(y)
-            for dy, y in zip(upstream, outputs, strict=True)
-        ]
-        groups = [*node.inputs(inputs), *node.outputs(outputs)]
-        kept = flat([groups[index] for index in node.op.kept])
-        gradients = node.gradients(kept, node.outputs(upstream), _run)
-        return tuple(
-            jnp.conj(dx) if dx is not None and _is_floating(x) else None
-            for dx, x in zip(gradients, inputs, strict=True)
-        )
+        # This is called later, when over_shards has made the mesh's axes explicit again.
+        with jax.sharding.use_abstract_mesh(jax.typeof(saved[0][0]).sharding.mesh):
+            return _gradients(node, *saved, upstream)
 
     function.defvjp(forward, backward)
     return lambda *inputs: function(*varying_alike(inputs))
+
+
+def _gradients(node: Node, inputs: Any, outputs: Any, upstream: Any) -> Any:
+    if not any(map(_is_floating, outputs)):
+        return (None,) * len(inputs)
+    # JAX's gradients are the conjugates of TensorFlow's.
+    upstream = [
+        jnp.conj(dy) if _is_floating(y) else jnp.zeros_like(y)
+        for dy, y in zip(upstream, outputs, strict=True)
+    ]
+    gradients = node.gradients(node.kept(inputs, outputs), node.outputs(upstream), _run)
+    return tuple(
+        jnp.conj(dx) if dx is not None and _is_floating(x) else None
+        for dx, x in zip(gradients, inputs, strict=True)
+    )
 
 
 def _mappable(node: Node) -> Callable[..., Any]:
@@ -129,16 +146,9 @@ def _mappable(node: Node) -> Callable[..., Any]:
     function = jax.custom_batching.custom_vmap(lambda *inputs: custom_call(*inputs))
 
     def rule(size: int, varies: Sequence[bool], *inputs: Any) -> Any:
-        batched = node.batched_inputs
-        if batched and all(
-            flag for flag, is_varying in zip(batched, varies, strict=True) if is_varying
-        ):
-            outputs = function(
-                *(
-                    jnp.broadcast_to(x, (size, *x.shape)) if flag and not is_varying else x
-                    for x, flag, is_varying in zip(inputs, batched, varies, strict=True)
-                )
-            )
+        if shared := node.shared_by_batch(varies):
+            pairs = zip(inputs, shared, strict=True)
+            outputs = function(*(jax.lax.broadcast(x, [size]) if flag else x for x, flag in pairs))
         else:
             items = {index: x for index, x in enumerate(inputs) if varies[index]}
             outputs = jax.lax.map(

@@ -24,19 +24,17 @@ def varying_alike(inputs: Sequence[Any]) -> list[Any]:
 
 
 def over_shards(node: Node, function: Function) -> Function:
-    """Serve the mesh axes whose shardings are part of an array's type."""
+    """Leave the mesh axes whose shardings are part of an array's type to the compiler too."""
 
     def call(*inputs: Any) -> Any:
         shardings = [jax.typeof(x).sharding for x in inputs]
         mesh = next((x.mesh for x in shardings if x.mesh.explicit_axes), None)
         if mesh is None:
             return function(*inputs)
-        batch, specs = _batch_specs(node, inputs, [x.spec for x in shardings])
+        batch, _ = _batch_specs(node, inputs, [x.spec for x in shardings])
+        automatic = jax.sharding.auto_axes(function, axes=mesh.explicit_axes, out_sharding=batch)
         with jax.sharding.use_abstract_mesh(mesh):
-            each = jax.shard_map(
-                function, in_specs=specs, out_specs=batch, axis_names=set(mesh.explicit_axes)
-            )
-            return each(*jax.sharding.reshard(inputs, specs))
+            return automatic(*inputs)
 
     return call
 

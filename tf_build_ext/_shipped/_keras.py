@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import functools
-import importlib
 from collections.abc import Sequence
 from typing import Any
 
 import keras
 
-_ops: dict[str, Any] = {}  # by the name of a function: its Op, or None for a classic one
+_functions: dict[tuple[str, str], Any] = {}  # by package and name
 
 
 def register(functions: Sequence[Any]) -> None:
     for function in functions:
         _operation(function.package)
-        _ops[function.name] = function.portable
+        _functions[function.package, function.name] = function
 
 
 def call(function: Any, arguments: dict[str, Any]) -> Any:
@@ -34,18 +33,19 @@ def _is_symbolic(value: Any) -> bool:
     return any(isinstance(x, keras.KerasTensor) for x in keras.tree.flatten(value))
 
 
-def _infer(op: Any, arguments: dict[str, Any], is_raw: bool) -> Any:
+def _infer(function: Any, arguments: dict[str, Any]) -> Any:
     from ._node import flat, groups_of, node_for, values_of
 
     def symbolic(shape: Any, dtype: str) -> Any:
         return keras.KerasTensor([n if isinstance(n, int) else None for n in shape], dtype)
 
+    op = function.portable
     op.require("JAX" if keras.backend.backend() == "jax" else "PyTorch")
     groups = groups_of(op.inputs, [arguments.get(name) for name in op.parameters])
     groups = op.converted(groups, keras.KerasTensor, lambda x, dtype: symbolic(x.shape, dtype))
     node = node_for(op, op.attrs_json(arguments, {}), groups)
     outputs = (symbolic(spec.shape, spec.dtype) for spec in node.infer(flat(groups)))
-    return op.result(values_of(op.outputs, node.outputs(outputs)), is_raw)
+    return function.result(values_of(op.outputs, node.outputs(outputs)))
 
 
 @functools.cache
@@ -58,14 +58,13 @@ def _operation(package: str) -> Any:
             self.function, self.constants = function, constants
 
         def call(self, **tensors: Any) -> Any:
-            function = getattr(importlib.import_module(package), self.function)
-            return function(**tensors, **self.constants)
+            return _functions[package, self.function].public(**tensors, **self.constants)
 
         def compute_output_spec(self, **tensors: Any) -> Any:
-            op = _ops.get(self.function)
-            if op is None or keras.backend.backend() == "tensorflow":
+            function = _functions[package, self.function]
+            if function.portable is None or keras.backend.backend() == "tensorflow":
                 return super().compute_output_spec(**tensors)  # It traces `call`.
-            return _infer(op, tensors | self.constants, self.function != self.function.lower())
+            return _infer(function, tensors | self.constants)
 
         def get_config(self) -> dict[str, Any]:
             return {"function": self.function, "constants": self.constants, "name": self.name}

@@ -55,6 +55,13 @@ class Node:
         pairs = zip(op.batched_inputs or (), dtypes, strict=False)
         self.batched_inputs = [flag for flag, group in pairs for _ in group]
 
+    def shared_by_batch(self, varies: Sequence[bool]) -> list[bool] | None:
+        """For vmap: say which tensors one call needs repeated, or None if it has to be a loop."""
+        pairs = list(zip(self.batched_inputs, varies, strict=False))
+        if not pairs or any(is_varying and not is_batched for is_batched, is_varying in pairs):
+            return None
+        return [is_batched and not is_varying for is_batched, is_varying in pairs]
+
     def inputs(self, tensors: Iterable[Any]) -> Groups:
         return grouped(tensors, self._input_counts)
 
@@ -115,6 +122,11 @@ class Node:
         )
         call.on_gpu, call.error, call.error_size = device == c.CUDA, error, len(error)
         return call
+
+    def kept(self, inputs: Iterable[Any], outputs: Iterable[Any]) -> list[Any]:
+        """Return the tensors that the gradient op takes."""
+        groups = [*self.inputs(inputs), *self.outputs(outputs)]
+        return flat([groups[index] for index in self.op.kept])
 
     def gradients(
         self, kept: Sequence[Any], upstream: Groups, run: Callable[..., Groups]
@@ -206,7 +218,7 @@ def _with_symbols(shape: Any, pattern: Any, sizes: Mapping[Any, Any]) -> Any:
         return None
     terms = _terms(pattern or (), len(shape))
     return [
-        sizes[term] if pattern and term in sizes else size if size >= 0 else _name_of(term)
+        size if size >= 0 else sizes[term] if pattern and term in sizes else _name_of(term)
         for term, size in zip(terms, shape, strict=True)
     ]
 

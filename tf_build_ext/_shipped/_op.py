@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import collections
 import functools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .._shared._wrappers import parameter_name
@@ -49,32 +48,33 @@ class Op:
                 given.append(encode(self, name, value))
         return f"{{{', '.join(given)}}}"
 
-    def converted(self, groups: Groups, kind: Any, convert: Callable[[Any, str], Any]) -> Groups:
-        """Make each value a tensor of this type. `convert` gets a NumPy array and a dtype."""
-        pairs = list(zip(self.inputs, unwrapped(groups), strict=True))
+    def expected_dtypes(self, tensors: Groups) -> list[str | None]:
+        """Return each input's dtype, if the op or one of these tensors settles it."""
         known = {
             argument["type_attr"]: dtype_name(x.dtype)
-            for argument, group in pairs
+            for argument, group in zip(self.inputs, tensors, strict=True)
             for x in group
-            if isinstance(x, kind) and (argument["length_attr"] or not argument["is_list"])
+            if argument["length_attr"] or not argument["is_list"]
         }
+        return [
+            known.get(x["type_attr"]) if x["type_attr"] else dtype_name(x["dtypes"][0])
+            for x in self.inputs
+        ]
 
-        def tensor(argument: Any, value: Any) -> Any:
+    def converted(self, groups: Groups, kind: Any, convert: Callable[[Any, str], Any]) -> Groups:
+        """Make each value a tensor of this type. `convert` gets a NumPy array and a dtype."""
+        groups = unwrapped(groups)
+        dtypes = self.expected_dtypes([[x for x in xs if isinstance(x, kind)] for xs in groups])
+
+        def tensor(value: Any, dtype: str | None, name: str) -> Any:
             if isinstance(value, kind):
                 return value
-            attr = argument["type_attr"]
-            dtype = known.get(attr) if attr else dtype_name(argument["dtypes"][0])
-            return convert(*_array(value, dtype, f"{self.name}: {argument['name']}"))
+            return convert(*_array(value, dtype, f"{self.name}: {name}"))
 
-        return [[tensor(argument, x) for x in group] for argument, group in pairs]
-
-    def result(self, values: Sequence[Any], is_raw: bool) -> Any:
-        """Return the outputs as TensorFlow's function would."""
-        if self.saved and not is_raw:
-            values = [x for index, x in enumerate(values) if index not in self.saved]
-        if len(values) > 1:
-            return _result_type(self, is_raw)._make(values)
-        return values[0] if values else None
+        return [
+            [tensor(x, dtype, argument["name"]) for x in group]
+            for argument, group, dtype in zip(self.inputs, groups, dtypes, strict=True)
+        ]
 
 
 def _member(op: Op, name: str, value: Any) -> str:
@@ -82,12 +82,6 @@ def _member(op: Op, name: str, value: Any) -> str:
 
 
 _cached_member = functools.lru_cache(1024, typed=True)(_member)
-
-
-@functools.cache
-def _result_type(op: Op, is_raw: bool) -> Any:
-    fields = [x["name"] for x in op.outputs if is_raw or not x["saved"]]
-    return collections.namedtuple(op.name.replace(">", "_"), map(parameter_name, fields))
 
 
 def unwrapped(groups: Groups) -> Groups:

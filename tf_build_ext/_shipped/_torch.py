@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,9 +14,18 @@ from torch.autograd import forward_ad
 
 from ._node import Groups, Node, Spec, flat, groups_of, node_for, node_of_dtypes, values_of
 from ._op import Op, unwrapped
+from ._torch_func import Transformable, is_transforming, refuse_forward_mode
 from ._torch_kernel import Kernel
 
 _MAX_KERNELS = 256
+# A tracer, a mode or a transformation adds a key to those of its thread. PyTorch has no public way
+# to ask for all of them.
+_thread_keys = torch._C._dispatch_tls_local_include_set
+_UNUSUAL_KEYS = ~(
+    torch.DispatchKeySet(torch.DispatchKey.BackendSelect)
+    .add(torch.DispatchKey.ADInplaceOrView)
+    .raw_repr()
+)
 
 
 def register(functions: Sequence[Any]) -> None:
@@ -23,29 +34,33 @@ def register(functions: Sequence[Any]) -> None:
             _operator(function.portable)
 
 
-def allow_in_graph(functions: Sequence[Any]) -> None:
-    """torch.compile then calls a function to find its operator, and does not read its code."""
+def prepare_compiler(functions: Sequence[Any]) -> None:
+    # torch.compile then calls a function to find its operator, and does not read its code.
     torch.compiler.allow_in_graph([x for each in functions for x in (each.public, each.dispatch)])
+    # Its cache on disk has the outputs' shapes and dtypes, which another build may change.
+    library = Path(functions[0].portable.library._name).read_bytes()
+    torch.compiler.config.cache_key_tag += hashlib.sha256(library).hexdigest()[:16]
 
 
 def call(function: Any, arguments: dict[str, Any]) -> Any:
     op = function.portable
     inputs = [arguments[name] for name in op.parameters]
     outputs = _operator(op).call(inputs, op.attrs_json(arguments, function.defaults))
-    return op.result(outputs, function.is_raw)
+    return function.result(outputs)
 
 
 class _Operator:
     """It takes the op's inputs and then the JSON of its attrs, and returns all of its outputs.
 
-    Its overload `no_grad` spares an eager call the dispatcher's way through autograd, which takes
-    longer than a small op.
+    Its overload `no_grad` spares a plain eager call the dispatcher's way through autograd, which
+    takes longer than a small op. A graph that recorded it would lose the gradient.
     """
 
     def __init__(self, op: Op) -> None:
         op.require("PyTorch")
         self._op, self._input_count, self._is_single = op, len(op.inputs), len(op.outputs) == 1
         self._has_lists = "[]" in "".join(map(_type_of, (*op.inputs, *op.outputs)))
+        self._takes_just_tensors = all(_type_of(x) == "Tensor" for x in op.inputs)
         self._kernels: dict[Any, Kernel] = {}
         namespace, name = op.package.replace(".", "_"), op.name.replace(">", "_")
         # PyTorch's parser has keywords of its own, so the parameters are numbered.
@@ -69,20 +84,23 @@ class _Operator:
 
     def call(self, inputs: Sequence[Any], attrs: str) -> Sequence[Any]:
         """Take a value for each input, and return one for each output."""
-        overload = self._no_grad
-        for x in self._tensors(inputs):
+        op, overload = self._op, self._no_grad
+        tensors = inputs if self._takes_just_tensors else flat(groups_of(op.inputs, inputs))
+        for x in tensors:
             if not isinstance(x, torch.Tensor):
                 return self.call(self._converted(inputs), attrs)
             if x.requires_grad:
                 overload = self._with_grad
-            # PyTorch would take the derivative to be zero. The private level only saves time.
-            if (
-                getattr(forward_ad, "_current_level", 0) >= 0
-                and forward_ad.unpack_dual(x)[1] is not None
-            ):
-                raise NotImplementedError(f"{self._op.name} has no forward-mode derivative.")
-        if torch.compiler.is_compiling():
+        if _thread_keys().raw_repr() & _UNUSUAL_KEYS:
+            if is_transforming():
+                node = self._node([*inputs, attrs])
+                return values_of(
+                    op.outputs, node.outputs(Transformable.apply(node, _run, *tensors))
+                )
             overload = self._default
+        # PyTorch would take the derivative to be zero. The private level only saves time.
+        if getattr(forward_ad, "_current_level", 0) >= 0 and any(map(_is_dual, tensors)):
+            refuse_forward_mode(op.name)
         return self._unpacked(overload(*inputs, attrs))
 
     def _tensors(self, values: Sequence[Any]) -> Sequence[Any]:
@@ -180,6 +198,10 @@ _operator = functools.cache(_Operator)
 
 def _run(op: Op, groups: Groups, attrs: str) -> Groups:
     return groups_of(op.outputs, _operator(op).call(values_of(op.inputs, groups), attrs))
+
+
+def _is_dual(x: Any) -> bool:
+    return forward_ad.unpack_dual(x).tangent is not None
 
 
 def _type_of(argument: Any) -> str:

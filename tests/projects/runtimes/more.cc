@@ -92,6 +92,11 @@ TFOP_KERNEL(Dropped, [](Cpu&, In<float>, Out<int64_t> y, vector<bool> flags, tfo
   y[0] = int64_t(flags.size()), y[1] = shape.has_rank() ? shape.rank() : -1, y[2] = table[0];
 });
 
+TFOP(Placed).Input("x: float[]").Output("y: int64[]").Attr("device: string = ''");
+TFOP_KERNEL(Placed, [](Cpu&, In<float>, Out<int64_t> y, std::string device) {
+  y[0] = int64_t(device.size());
+});
+
 TFOP(Count).Input("x: float[]").Output("count: int32[]").Stateful();
 TFOP_KERNEL(Count, [](Cpu& cpu, In<float>, Out<int32_t> count) { count[0] = ++cpu.State<int>(); });
 

@@ -49,6 +49,7 @@ convert(
     "list", lambda x: ops.pick([x, ops.square_plus_one(x), x], 1).scaled, GAIN.astype("float64")
 )
 convert("dropped", lambda x: ops.dropped(x, flags=[True]), ONE)
+convert("device", lambda x: ops.placed(x, device="left"), ONE)
 convert("empty list", lambda x: ops.echo(x, sizes=[]), ONE)
 convert("unknown dtype", lambda x: ops.echo(x, dtype=tf.qint8), ONE)
 convert("nul", lambda x: ops.echo(x, words=["a\0b"]), ONE)

@@ -1,4 +1,5 @@
 import inspect
+import pickle
 import subprocess
 import sys
 
@@ -50,6 +51,17 @@ def test_other_values_take_the_dtype_that_the_op_expects():
         ops.sums(jnp.int32(1), 2**40, N=1)
     with pytest.raises(TypeError, match="gain has the dtype float32, which cannot hold"):
         ops.rms_norm(x, [1j, 2, 3])
+
+
+def test_a_number_is_converted_under_jit_too():
+    close(jax.jit(ops.rms_norm)(x.astype("float16"), jnp.full(3, 0.0)), 0 * X)
+    with jax.enable_x64(True):
+        assert jax.grad(ops.parabola)(2.0) == 12
+
+
+def test_a_result_can_be_pickled():
+    result = ops.Swish(x=x)
+    close(pickle.loads(pickle.dumps(result)), result)
 
 
 def test_attrs_that_only_tensorflow_has_types_for():
@@ -135,9 +147,16 @@ class TestSharding:
             got = jax.jit(gradient(ops.rms_norm))(parts, sharded(gain, kind))
         close(got, gradient(rms_norm)(x, gain))
 
-    def test_shard_map(self, kind):
+    def test_vmap(self, kind):
+        parts = sharded(x, kind, "data", "model")
+        assert (jax.vmap(ops.items)(parts) == 2).all()
+        close(jax.vmap(ops.center)(parts), X - X.mean((1, 2), keepdims=True))
+
+    @pytest.mark.parametrize("manual", [{"data"}, {"data", "model"}])
+    def test_shard_map(self, kind, manual):
         parts = sharded(x, kind, "data")
         specs = {"in_specs": (jax.P("data"), jax.P()), "out_specs": jax.P("data")}
+        specs["axis_names"] = manual
         with jax.set_mesh(parts.sharding.mesh):
             got = jax.jit(gradient(jax.shard_map(ops.rms_norm, **specs)))(
                 parts, sharded(gain, kind)

@@ -39,6 +39,7 @@ def test_symbolic_tensors(tmp_path):
         ((None,), "float16"),
     ]
     assert ops.strided(keras.Input((5, None)), 2).shape == (None, 5, None)
+    assert ops.rms_norm(keras.Input((None,)), GAIN).shape == (None, 3)
     model = keras.Model(given, outputs)
     results = model.predict(X, verbose=0)
     np.testing.assert_allclose(results[0], rms_norm(X, GAIN, 1), 1e-5)

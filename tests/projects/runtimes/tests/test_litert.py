@@ -71,6 +71,7 @@ def test_errors_of_the_op():
     ("name", "message"),
     [
         ("dropped", "Dropped: LiteRT cannot run it, because the converter drops its attr flags"),
+        ("device", "Placed: LiteRT cannot run it, because the converter drops its attr device"),
         ("empty list", "Echo: The model has no value for the attr sizes"),
         ("unknown dtype", "Echo: The model has no value for the attr dtype"),
         ("nul", "Echo: LiteRT cannot pass a list of strings of which one has a NUL"),

@@ -7,6 +7,8 @@ import ops
 import pytest
 import torch
 from cases import CASES, GAIN, ROW, X, check, rms_norm
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 x, gain, row = map(torch.tensor, (X, GAIN, ROW))
@@ -62,6 +64,48 @@ def test_gradients():
     assert torch.autograd.functional.hessian(ops.parabola, gain[0]) == 6
 
 
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda function: torch.vmap(function, (0, None)),
+        lambda function: compiled(torch.vmap(function, (1, None), 1)),
+        lambda function: make_fx(function)(x, gain),
+        lambda function: torch.jit.trace(function, (x, gain)),
+        torch.func.functionalize,
+    ],
+)
+def test_a_transformation_keeps_the_gradient(transform):
+    function = transform(lambda x, gain: ops.rms_norm(x, gain))
+    assert_close(gradient(function, x, gain), gradient(rms_norm, x, gain))
+
+
+def test_a_vectorized_jacobian_keeps_its_own_gradient():
+    (leaf,) = leaves(gain)
+    torch.autograd.functional.jacobian(ops.parabola, leaf, True, vectorize=True).sum().backward()
+    assert leaf.grad.tolist() == [6, 6, 6]
+
+
+def test_vmap_makes_one_call_only_of_a_batched_op():
+    assert (torch.vmap(torch.vmap(ops.items))(x) == 8).all()
+    assert_close(torch.vmap(ops.center)(x), x - x.mean((1, 2), keepdim=True))
+    summed = torch.vmap(ops.running_sum, (1, None), 1)(x, x[:, 0])
+    assert_close(summed, (x * x[:, :1]).cumsum(-1))
+    with pytest.raises(ValueError, match="Center runs in a loop here"):
+        torch.vmap(ops.center)(x[:0])
+
+
+def test_torch_func():
+    def grad(function):
+        return torch.func.grad(lambda *inputs: (function(*inputs) ** 3).sum(), (0, 1))
+
+    for outer in (lambda f: torch.vmap(grad(f)), lambda f: grad(torch.vmap(f))):
+        assert_close(outer(ops.rms_norm)(x, x[:, 0]), outer(rms_norm)(x, x[:, 0]))
+    assert_close(*(torch.func.jacrev(f)(gain) for f in (ops.swish, torch.nn.functional.silu)))
+    assert torch.func.grad(torch.func.grad(ops.parabola))(gain[0]) == 6
+    picked = torch.func.grad(lambda xs: ops.pick(xs, 1).scaled.sum())(list(x[0].double()))
+    assert [dx.tolist() for dx in picked] == [[0, 0, 0], [2, 2, 2]]
+
+
 def test_only_what_the_gradient_takes_is_saved():
     (leaf,) = leaves(x)
     ops.cube(leaf).mul_(2).sum().backward()
@@ -75,6 +119,8 @@ def test_a_missing_derivative_is_an_error():
         torch.autograd.functional.hessian(ops.swish, gain[0])
     with pytest.raises(NotImplementedError, match="Cube has no forward-mode derivative"):
         torch.func.jvp(ops.cube, (x,), (x,))
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="no forward-mode"):
+        ops.cube(forward_ad.make_dual(x, x))
 
 
 @pytest.mark.parametrize(
@@ -140,6 +186,8 @@ def test_threads_do_not_share_outputs():
 def test_errors():
     with pytest.raises(ValueError, match=r"RmsNorm: .*gain"):
         ops.rms_norm(x, row)
+    with pytest.raises(TypeError, match="RmsNorm: gain has the dtype float32, which cannot hold N"):
+        ops.rms_norm(x, None)
     with pytest.raises(RuntimeError, match="allocate"):
         ops.repeat(row, 2**50)
     with pytest.raises(

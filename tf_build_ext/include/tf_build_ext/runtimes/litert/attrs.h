@@ -111,9 +111,9 @@ class Flex {
   }
 };
 
-// The converter leaves out all others, with no error.
+// The converter leaves out all others, with no error. It takes "device" for the node's own.
 TFOP_COLD inline bool IsConverted(const AttrDef& attr) {
-  return attr.kind <= (attr.list ? AttrKind::kFloat : AttrKind::kType);
+  return attr.name != "device" && attr.kind <= (attr.list ? AttrKind::kFloat : AttrKind::kType);
 }
 
 TFOP_COLD inline void ReadItem(const Flex& value, AttrKind kind, TensorOrAttr& item, Arena& arena) {
