@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -133,6 +134,13 @@ def test_a_classic_op_takes_keras_tensors_and_refuses_jax(project):
         with pytest.raises(TypeError, match="JAX cannot run Twice, because it is not on <tf_b"):
             twice(jax.numpy.ones(2))
     """)
+
+
+def test_a_stale_build_without_tensorflow(built, tmp_path):
+    copy = shutil.copytree(built.root, tmp_path / "copy", ignore=shutil.ignore_patterns("build"))
+    (copy / "more.cc").write_text("// It has changed.")
+    log = run(environments.program(environments.jax()), "-c", "import ops", cwd=copy, fails=True)
+    assert "ops is stale, because more.cc has changed. Building needs TensorFlow" in log
 
 
 def test_beside_tensorflow(built):

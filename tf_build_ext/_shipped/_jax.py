@@ -109,6 +109,10 @@ def _is_floating(x: Any) -> bool:
     return bool(jnp.issubdtype(x.dtype, jnp.inexact))
 
 
+def _conj(x: Any) -> Any:
+    return jax.lax.conj(x) if jnp.iscomplexobj(x) else x  # jnp.conj may narrow a float64.
+
+
 def _differentiable(node: Node) -> Callable[..., Any]:
     primal = _mappable(node)
     function = jax.custom_vjp(lambda *inputs: primal(*inputs))
@@ -117,26 +121,22 @@ def _differentiable(node: Node) -> Callable[..., Any]:
         outputs = function(*inputs)  # It is this one, so that a second derivative finds the rule.
         return outputs, (inputs, outputs)
 
-    def backward(saved: Any, upstream: Any) -> Any:
-        # This is called later, when over_shards has made the mesh's axes explicit again.
-        with jax.sharding.use_abstract_mesh(jax.typeof(saved[0][0]).sharding.mesh):
-            return _gradients(node, *saved, upstream)
-
-    function.defvjp(forward, backward)
+    function.defvjp(forward, functools.partial(_gradients, node))
     return lambda *inputs: function(*varying_alike(inputs))
 
 
-def _gradients(node: Node, inputs: Any, outputs: Any, upstream: Any) -> Any:
+def _gradients(node: Node, saved: Any, upstream: Any) -> Any:
+    inputs, outputs = saved
     if not any(map(_is_floating, outputs)):
         return (None,) * len(inputs)
     # JAX's gradients are the conjugates of TensorFlow's.
     upstream = [
-        jnp.conj(dy) if _is_floating(y) else jnp.zeros_like(y)
+        _conj(dy) if _is_floating(y) else jnp.zeros_like(y)
         for dy, y in zip(upstream, outputs, strict=True)
     ]
     gradients = node.gradients(node.kept(inputs, outputs), node.outputs(upstream), _run)
     return tuple(
-        jnp.conj(dx) if dx is not None and _is_floating(x) else None
+        _conj(dx) if dx is not None and _is_floating(x) else None
         for dx, x in zip(gradients, inputs, strict=True)
     )
 
@@ -162,12 +162,9 @@ def _mappable(node: Node) -> Callable[..., Any]:
 
 def _custom_call(node: Node, *inputs: Any) -> Any:
     # Inside shard_map, the outputs differ between the devices that the inputs do.
-    first = jax.typeof(inputs[0])
-    placed = {
-        "sharding": first.sharding.update(spec=jax.P()),
-        "manual_axis_type": first.manual_axis_type,
-    }
-    placed = placed if first.sharding.mesh.manual_axes else {}
+    mesh, varying = jax.sharding.get_abstract_mesh(), jax.typeof(inputs[0]).manual_axis_type
+    placed = {"sharding": jax.NamedSharding(mesh, jax.P()), "manual_axis_type": varying}
+    placed = placed if mesh.manual_axes else {}
     specs = node.infer(inputs)
     if not all(spec.is_known for spec in specs):
         specs = fit_shapes(node, inputs)

@@ -31,6 +31,8 @@ def over_shards(node: Node, function: Function) -> Function:
         mesh = next((x.mesh for x in shardings if x.mesh.explicit_axes), None)
         if mesh is None:
             return function(*inputs)
+        if mesh.manual_axes:  # JAX cannot differentiate auto_axes inside shard_map.
+            return function(*jax.sharding.reshard(inputs, jax.P()))
         batch, _ = _batch_specs(node, inputs, [x.spec for x in shardings])
         automatic = jax.sharding.auto_axes(function, axes=mesh.explicit_axes, out_sharding=batch)
         with jax.sharding.use_abstract_mesh(mesh):

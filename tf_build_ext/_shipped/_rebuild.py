@@ -71,8 +71,10 @@ def up_to_date(build: Build) -> Build:
     """Rebuild it if it is stale. If that cannot be done, raise ImportError."""
     if change := build.change():
         if obstacle := _obstacle(build):
-            command = repeat_command(build.root, build.inputs)
-            _refuse(build, change, f"{obstacle}. To rebuild it:\n  {command}")
+            remedy = f"{obstacle}. To rebuild it:\n  {repeat_command(build.root, build.inputs)}"
+            if "tensorflow" not in sys.modules and not importlib.util.find_spec("tensorflow"):
+                remedy = "Building needs TensorFlow, so build it in an environment that has that."
+            _refuse(build, change, remedy)
         else:
             build = _rebuild(build)
     if build.inputs["sanitizer"] and not hasattr(ctypes.CDLL(None), "__asan_init"):

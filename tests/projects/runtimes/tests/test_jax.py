@@ -54,8 +54,8 @@ def test_other_values_take_the_dtype_that_the_op_expects():
 
 
 def test_a_number_is_converted_under_jit_too():
-    close(jax.jit(ops.rms_norm)(x.astype("float16"), jnp.full(3, 0.0)), 0 * X)
     with jax.enable_x64(True):
+        assert jax.jit(lambda n: ops.rms_norm(x, jnp.full(3, n)))(2.0).dtype == "float32"
         assert jax.grad(ops.parabola)(2.0) == 12
 
 
