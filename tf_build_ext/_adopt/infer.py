@@ -196,7 +196,7 @@ def _texts(repository: Repository) -> dict[str, str]:
     """Return the files that may have commands, with their continued lines joined."""
     paths = {x: repository.root / x for x in filter(_MAY_HAVE_COMMANDS.search, repository.files)}
     return {
-        name: re.sub(r"\\\r?\n", " ", read_text(path))
+        name: re.sub(r"\\(\r\n?|\n)", " ", read_text(path))
         for name, path in paths.items()
         if path.is_file() and path.stat().st_size < 1 << 20
     }
