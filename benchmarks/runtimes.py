@@ -122,7 +122,9 @@ def main(folder: Path) -> None:
         "the function that TensorFlow generates": small.times.__wrapped__,
         "`tf.multiply`": tf.multiply,
     }
-    rows = eagerly("TensorFlow", tf.ones(4), {"ours": small.times, **others})
+    # A third case would leave the caches cold for only one of the two.
+    pairs = ({"ours": small.times, name: other} for name, other in others.items())
+    rows = [row for pair in pairs for row in eagerly("TensorFlow", tf.ones(4), pair)]
     rows += (
         in_jax(small.times)
         + in_torch(small.times, folder)

@@ -60,11 +60,20 @@ class Function:
         self.defaults = {name: x.default for name, x in signature.parameters.items()}
         self._calls: dict[tuple[type, ...], Any] = {}  # by the types of the inputs
         tests = (
-            f"_are_usual({name})" if is_list else f"_type({name}) in _usual"
+            f"_are_usual({name})"
+            if is_list
+            else f"(_type({name}) is _eager or _type({name}) in _usual)"
             for name, is_list in inputs.items()
         )
         body = f"_tf({{passed}}) if {' and '.join(tests) or True} else _other({{arguments}})"
-        scope = {"_type": type, "_usual": _usual_types, "_are_usual": _are_usual}
+        # A look-up in a set is a percent of a small call, so TensorFlow's own type comes first.
+        internal = getattr(sys.modules.get("tensorflow"), "__internal__", None)
+        scope = {
+            "_eager": getattr(internal, "EagerTensor", None),
+            "_type": type,
+            "_usual": _usual_types,
+            "_are_usual": _are_usual,
+        }
         # torch.compile can be told of a function, and not of a bound method.
         self.dispatch = lambda arguments: self._dispatch(arguments)
         made = function_with(signature, body, {**scope, "_tf": original, "_other": self.dispatch})
