@@ -37,8 +37,10 @@ def rebuilding_first(load: Callable[[str], Any]) -> Callable[[str], Any]:
         _rebuild(Path(library_filename).resolve())
         module, graph = load(library_filename), sys.modules["tensorflow"].Graph()
         # TensorFlow 1 listed the definitions. An op's keyword-only function has its name.
-        own = (x for x, y in vars(module).items() if getattr(y, "__module__", 0) == module.__name__)
-        names = [name for name in own if is_registered(graph, name)]
+        made = (
+            x for x, y in vars(module).items() if getattr(y, "__module__", 0) == module.__name__
+        )
+        names = [name for name in made if is_registered(graph, name)]
         definitions = list(map(graph.op_def_for_type, names))
         module.OP_LIST = sys.modules["tensorflow.core.framework.op_def_pb2"].OpList(op=definitions)
         return module
