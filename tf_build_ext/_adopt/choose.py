@@ -145,4 +145,5 @@ def _is_same(candidate: Adopted, chosen: Adopted) -> bool:
         return is_within
     if candidate.library.origin == chosen.library.origin:  # It has both for a reason.
         return False
-    return is_within or bool(chosen.loaded_at and candidate.ops and candidate.ops <= chosen.ops)
+    has_same_ops = bool(chosen.loaded_at and candidate.ops and candidate.ops <= chosen.ops)
+    return is_within or (has_same_ops and not candidate.library.sources > chosen.library.sources)
