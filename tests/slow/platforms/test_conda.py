@@ -25,7 +25,8 @@ def test_pypis_build_of_the_same_version_needs_a_library_of_its_own(prefix, tmp_
     code = "import zero_out; print(zero_out.zero_out([4, 5]).numpy(), zero_out._ops.library_path)"
 
     example.build(env={"TF_BUILD_EXT_PYTHON": pypi, "TF_NEED_CUDA": 0})
-    output = example.python(code, python=conda, fails=True)
+    # A build in place would first be found stale, which an installed package is not.
+    output = example.python(code, python=conda, fails=True, env={"TF_BUILD_EXT_REBUILD": 0})
     assert re.search(r"with absl lts_20230802, and this TensorFlow has absl lts_\d+", output)
 
     example.build(env={"TF_BUILD_EXT_PYTHON": f"{pypi}:{conda}", "TF_NEED_CUDA": 0})
