@@ -41,6 +41,8 @@ def test_an_example(tmp_path, wheelhouse, name, version, cuda):
     if version == "2.15":  # It has Keras 2, and the layers need Keras 3.
         for path in example.root.glob("tests/test_layer*"):
             path.unlink()
+        readme = (example.root / "README.md").read_text()
+        example.write("README.md", readme.partition(">>> from selective_scan.layers")[0])
     log = run_example_tests(example, venv, gpus, "-vv")
     assert re.search("GPU:1.* PASSED", log)
 

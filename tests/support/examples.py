@@ -11,6 +11,12 @@ EXAMPLES = ROOT / "examples"
 
 def require_cuda(example):
     """Leave out the CPU fallback, which compiles each host source a second time."""
+    if not (example.root / "setup.py").exists():
+        table = (example.root / "pyproject.toml").read_text()
+        example.write(
+            "pyproject.toml", table.replace("\nstable-abi", '\ncuda = "required"\nstable-abi')
+        )
+        return
     setup = (example.root / "setup.py").read_text()
     required = "import functools, tf_build_ext\n"
     required += "TFExtension = functools.partial(tf_build_ext.TFExtension, cuda='required')"

@@ -48,6 +48,8 @@ def test_with_no_sequence_time_or_state(shape, states):
 
 
 @pytest.mark.parametrize("delta", [-30, -12, 0, 100])
-def test_tiny_and_huge_steps_keep_their_precision(delta):
-    y = selective_scan([[1.0]], [[delta]], [[-1]], [[1]], [[1]])
+@pytest.mark.parametrize("device", [device.name for device in tf.config.list_logical_devices()])
+def test_tiny_and_huge_steps_keep_their_precision(device, delta):
+    with tf.device(device):
+        y = selective_scan([[1.0]], [[delta]], [[-1]], [[1]], [[1]])
     np.testing.assert_allclose(y, [[np.logaddexp(0, delta)]], rtol=1e-6)
