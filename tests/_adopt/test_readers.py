@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.old_projects import KERNEL, PROGRAM, adopt, op, repository
+from support.old_projects import KERNEL, PROGRAM, SPIN, adopt, op, repository
 
 pytestmark = pytest.mark.compiler
 
@@ -478,3 +478,18 @@ def test_each_cuda_source_keeps_its_own_flags(tmp_path, name, text):
     own = [{"path": "a.cu", "args": ["-DA"]}, {"path": "b.cu", "args": ["--use_fast_math"]}]
     assert table.pop("include-dirs", ["."]) == ["."]
     assert table == {"sources": ["op.cc", *own], "extra-compile-args": ["-DOP"]}
+
+
+def test_nvccs_long_options(tmp_path):
+    script = """
+        nvcc --device-c k.cu --output-file gpu.o --define-macro A,B=2 --x=cu
+        nvcc --shared spin.cc gpu.o --output-file=spin.so --library z
+    """
+    assert adopt(repository(tmp_path, SPIN | {"make.sh": script, "k.cu": KERNEL})) == {
+        "spin.so": {
+            "sources": ["spin.cc", "k.cu"],
+            "extra-nvcc-args": ["-DA", "-DB=2"],
+            "rdc": True,
+            "libraries": ["z"],
+        }
+    }

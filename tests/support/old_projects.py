@@ -38,3 +38,10 @@ def adopt(project):
     tables = read_pyproject(project.root)["tool"]["tf-build-ext"]["extensions"]
     assert all(table.pop("compat") for table in tables)
     return {table.pop("output"): table for table in tables}
+
+
+LOAD = "import os, tensorflow as tf\nlib = tf.load_op_library({})\n"
+BESIDE = LOAD.format("os.path.join(os.path.dirname(__file__), '{}')")
+SPIN = {"spin.cc": op("Spin"), "spin.py": LOAD.format("'./spin.so'")}
+USES_CORE = op("Spin", "Core()", before='#include "core.h"')
+CORE = {"core.h": "int Core();", "core.cc": '#include "core.h"\nint Core() { return 7; }'}

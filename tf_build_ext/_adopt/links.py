@@ -1,5 +1,6 @@
 """Make sure that something provides each library that a link names, and each source."""
 
+import functools
 import posixpath
 import re
 import shutil
@@ -60,6 +61,7 @@ def _is_provided(name: str) -> bool:
     return name in LIBRARIES or bool(PROVIDED_LIBRARY.fullmatch(name)) or _is_installed(name)
 
 
+@functools.cache
 def _is_installed(name: str) -> bool:
     """The compiler prints the bare name of a file that it does not find."""
     compiler = shutil.which("c++")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import sys
 import threading
@@ -51,7 +52,5 @@ def when_imported(module: str, action: Callable[[], object]) -> None:
 
 def _try(action: Callable[[], object]) -> None:
     """A framework that is too old must not break an import. A call on its tensors tries again."""
-    try:
+    with contextlib.suppress(Exception):
         action()
-    except Exception:
-        return

@@ -46,16 +46,14 @@ def load_package(name: str, folder: str, load: Callable[..., Any] | None = None)
             name=name,
         )
     libraries = with_running_absl(libraries)
-    # JAX or PyTorch may use a GPU where TensorFlow cannot.
-    has_others = any(map(_is_installed, ("jax", "torch"))) and all(map(_stands_alone, libraries))
-    library, path = _choose(
-        name, folder, manifest, libraries, has_others or tf.test.is_built_with_cuda()
-    )
+    library, path = _choose(name, folder, manifest, libraries, lambda: _can_use_cuda(tf, libraries))
     return {**(load or load_library)(name, manifest, library, path), "library_path": path}
 
 
-def _is_installed(module: str) -> bool:
-    return module in sys.modules or bool(importlib.util.find_spec(module))
+def _can_use_cuda(tf: Any, libraries: Sequence[Any]) -> bool:
+    """JAX or PyTorch may use a GPU where TensorFlow cannot."""
+    others = (name in sys.modules or importlib.util.find_spec(name) for name in ("jax", "torch"))
+    return tf.test.is_built_with_cuda() or (all(map(_stands_alone, libraries)) and any(others))
 
 
 def _stands_alone(library: Any) -> bool:
@@ -64,13 +62,13 @@ def _stands_alone(library: Any) -> bool:
 
 
 def _choose(
-    name: str, folder: str, manifest: Any, libraries: Any, has_cuda: bool
+    name: str, folder: str, manifest: Any, libraries: Any, can_use_cuda: Callable[[], bool]
 ) -> tuple[Any, str]:
     library = libraries[0]
     if manifest["wants_cuda"] or any(other["cuda"] for other in libraries):
         from ._cuda import choose_library
 
-        library = choose_library(name, manifest, libraries, has_cuda)
+        library = choose_library(name, manifest, libraries, can_use_cuda())
     if library["python"] not in (None, sys.implementation.cache_tag):
         raise ImportError(
             f"{name} was built for {library['python']}, but this is "
@@ -89,7 +87,7 @@ def _load_without_tensorflow(name: str, folder: str, manifest: Any) -> dict[str,
     if libraries := list(filter(_stands_alone, manifest["libraries"])):
         from ._frameworks import serve_portable_ops
 
-        library, path = _choose(name, folder, manifest, libraries, has_cuda=True)
+        library, path = _choose(name, folder, manifest, libraries, lambda: True)
         names = {"library_path": path}
         try:
             serve_portable_ops(name, path, library["portable_ops"], names)
@@ -126,9 +124,9 @@ def load_library(name: str, manifest: Any, library: Any, path: str) -> dict[str,
     names = op_functions(module, name, ops) or op_functions(
         wrap_registered_ops(name, ops), name, ops
     )
-    portable, graph = library.get("portable_ops", {}), tf.Graph()
-    if classic := [graph.op_def_for_type(op) for op in ops if op not in portable]:
-        serve_classic_ops(name, classic, names)
+    portable = library.get("portable_ops", {})
+    if classic := [op for op in ops if op not in portable]:
+        serve_classic_ops(name, map(tf.Graph().op_def_for_type, classic), names)
     if portable:
         from ._frameworks import serve_portable_ops
         from ._portable import complete_ops
