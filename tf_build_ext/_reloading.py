@@ -26,6 +26,7 @@ from ._shared._description import read_description
 from ._shared._wrappers import names_of, op_functions, wrap_registered_ops
 from ._shipped import _loader
 from ._shipped._frameworks import serve_portable_ops
+from ._shipped._functions import replaced_packages
 
 
 @dataclass
@@ -42,7 +43,6 @@ _owners: dict[str, str] = {}  # by op: the name that was given to `load`
 _signatures: dict[str, _Signature] = {}  # by their own names
 _activators: dict[str, Callable[[], None]] = {}  # by package
 _loaded_as: dict[str, str] = {}  # by package: the name that was given to `load`
-_active: dict[str, str] = {}  # by that name: the package whose code runs
 _lock = threading.RLock()
 
 
@@ -68,12 +68,13 @@ def activate(package: str) -> None:
     """Make calls run this package's code again."""
     if package in _activators:
         _activators[package]()
-        _active[_loaded_as[package]] = package
+        replaced_packages.update(x for x in _loaded_as if _loaded_as[x] == _loaded_as[package])
+        replaced_packages.remove(package)
 
 
 def is_replaced(package: str) -> bool:
     """Say whether calls run the code of another build."""
-    return package in _loaded_as and _active.get(_loaded_as[package]) != package
+    return package in replaced_packages
 
 
 def _load_library(package: str, manifest: Any, entry: Any, path: str) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 import pytest
 
+import environments
 from support.old_projects import BESIDE, SPIN, adopt, op, repository
 from support.shell import cli
+from support.venvs import site_packages
 from tf_build_ext._config.pyproject import read_pyproject
 
 pytestmark = pytest.mark.compiler
@@ -79,7 +81,16 @@ def test_cython_modules_of_a_python_2_setup_py_beside_a_src_folder(tmp_path):
     project = repository(tmp_path, SPIN | files)
     adopt(project)
     assert read_pyproject(project.root)["tool"]["setuptools"] == {
-        "ext-modules": [{"name": "lib.boxes", "sources": ["lib/boxes.pyx"], "optional": True}],
+        "ext-modules": [
+            {
+                "name": "lib.boxes",
+                "sources": ["lib/boxes.pyx"],
+                "extra-compile-args": ["-DCYTHON_LANGUAGE_LEVEL=2"],
+                "optional": True,
+            }
+        ],
         "py-modules": [],
     }
-    assert "with Cython 3, `/` in lib/boxes.pyx no longer rounds" in project.log
+    cython = {"PYTHONPATH": site_packages(environments.ensure("cython", "cython>=3"))}
+    cli("build", cwd=project.root, env=cython)
+    project.python("import lib.boxes; assert lib.boxes.half == 3")

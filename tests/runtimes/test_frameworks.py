@@ -87,11 +87,17 @@ print(torch.compile(lambda x: fills(x) + 1, fullgraph=True)(torch.ones(2)).tolis
 @in_suite
 def test_each_build_from_load_inline_runs_its_own_code(tmp_path):
     prefix = environments.frameworks("all-frameworks", "tensorflow==2.22.*", "--editable=.")
-    code = f"""import jax, keras, tf_build_ext, torch
+    code = f"""import jax, keras, pytest, tf_build_ext, torch
+earlier = []
 for size in (2, 3, 2):
     fills = tf_build_ext.load_inline("edited", {FILLS!r}.format("float", size, "float")).fills
     assert fills(torch.ones(1)).tolist() == fills(jax.numpy.ones(1)).tolist() == [size] * size
-    assert fills(keras.Input(())).shape == (size,)"""
+    assert fills(keras.Input(())).shape == (size,)
+    for old in earlier[-1:]:
+        for x in (torch.ones(1), jax.numpy.ones(1)):
+            with pytest.raises(TypeError, match="Fills is of a build that a later load has"):
+                old(x)
+    earlier.append(fills)"""
     run(environments.program(prefix), "-c", code, cwd=tmp_path, env={"KERAS_BACKEND": "jax"})
 
 

@@ -4,6 +4,8 @@ import posixpath
 import re
 from typing import Any
 
+from .._config.flags import CYTHON_2
+from .._config.includes import read_text
 from .flags import Flags
 from .links import PROVIDED_LIBRARY
 from .model import Library
@@ -30,6 +32,11 @@ def ordinary_table(library: Library, repository: Repository) -> dict[str, Any] |
             return None
     linked = (flag.value for flag in library.link_flags if flag.option == "-l")
     arguments = [word for own in flags for word in (*own.options, *own.macros.values())]
+    # Until release 3, Cython read a file as Python 2 unless it was told otherwise.
+    if any(source.endswith(".pyx") for source in library.sources):
+        script = read_text(repository.root / library.origin)
+        if not re.search(r"language_level\W*3", script):
+            arguments.append(CYTHON_2)
     keys = {
         "sources": [compiled.source for compiled in library.compiles],
         "include-dirs": [folder for own in flags for folder in own.include_dirs],

@@ -9,7 +9,6 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from .._config.includes import read_text
 from .._config.pyproject import TOOL, default_name, parse_table, read_pyproject, read_table
 from .._util.errors import BuildError
 from .._util.files import read_or_empty
@@ -55,7 +54,6 @@ def updated_pyproject(
         document.setdefault("project", project_keys(arguments, root.name, notes))
         if not is_package:  # It would guess at packages, and build modules under src.
             _tool(document, "setuptools").setdefault("py-modules", [])
-    _warn_of_cython_3(choice, repository, notes)
     _add_generated_files(document, repository, choice, notes)
     text = tomlkit.dumps(document)
     names = {extension["name"] for extension in table.extensions}
@@ -171,19 +169,6 @@ def _add_ordinary_extensions(
             is_cython = any(source.endswith(".pyx") for source in table["sources"])
             needs = ", which needs Cython" if is_cython else ""
             notes.append(f"setuptools builds the module {name} from {library.origin}{needs}")
-
-
-def _warn_of_cython_3(choice: Choice, repository: Repository, notes: list[str]) -> None:
-    """Until release 3, Cython read a file as Python 2 unless it was told otherwise."""
-    for table, library in choice.ordinary.values():
-        for source in (source for source in table["sources"] if source.endswith(".pyx")):
-            text, script = (read_text(repository.root / x) for x in (source, library.origin))
-            is_told = re.search(r"language_level|import +division", text + script)
-            if not is_told and re.search(r"(?m)^[^#\n]*[^/#\n]/[^/]", text):
-                notes.append(
-                    f"with Cython 3, `/` in {source} no longer rounds integers down. "
-                    "Start the file with `# cython: language_level=2`, or use Cython 0.29"
-                )
 
 
 def _module_name(output: str, package_dir: Mapping[str, str]) -> str | None:

@@ -29,6 +29,8 @@ _NAMES_NO_INPUT = re.compile(
 )
 _DRAFTS = {"0x": "11", "1y": "14", "1z": "17", "2a": "20", "2b": "23", "2c": "26"}
 _STANDARD = re.compile(r"(?<![\w-])(--?std[= ]|[/-]std:)(c|gnu)\+\+(\d[\dxyzabc])\b")
+# setuptools' table has no key for Cython, so this flag asks for its language_level 2.
+CYTHON_2 = "-DCYTHON_LANGUAGE_LEVEL=2"
 
 
 class Flag(NamedTuple):

@@ -12,6 +12,7 @@ from setuptools import Extension
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
+from .._config.flags import CYTHON_2
 from .._package.install import expected_files, generated_files
 from .._project.lock import build_folder_lock
 from .._util import log
@@ -32,6 +33,9 @@ class TFBuildExt(build_ext):
         added = set(type(self).__mro__) - set(TFBuildExt.__mro__)
         is_overridden = any("build_extension" in vars(cls) for cls in added)
         self._tf_builder = ExtensionBuilder(self, one_at_a_time=is_overridden)
+        for ext in self.extensions or ():  # Cython runs before distutils' build_extension.
+            if not isinstance(ext, TFExtension) and CYTHON_2 in (ext.extra_compile_args or ()):
+                cast(Any, ext).cython_directives = {"language_level": 2}
         build: Any = self.get_finalized_command("build")
         with (
             build_folder_lock(build.build_base),

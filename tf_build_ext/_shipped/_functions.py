@@ -16,6 +16,7 @@ _FRAMEWORKS = {"tensorflow": "TensorFlow", "jax": "JAX", "torch": "PyTorch", "ke
 # Types that leave a call to TensorFlow: its own tensors, NumPy's arrays and Python's values.
 _usual_types: set[type] = set()
 _frameworks: dict[type, str | None] = {}
+replaced_packages: set[str] = set()  # by a later build from `load`
 
 
 def function_with(
@@ -82,7 +83,7 @@ class Function:
     def _dispatch(self, arguments: dict[str, Any]) -> Any:
         types = tuple([type(arguments[name]) for name in self._inputs])
         call = self._calls.get(types)
-        if call is None:
+        if call is None or self.package in replaced_packages:
             call = self._choose(arguments)
             if not any(self._inputs.values()):  # A list's type does not show its members'.
                 self._calls[types] = call
@@ -96,6 +97,12 @@ class Function:
         } - {None}
         if found <= {"tensorflow"}:
             return lambda function, arguments: function._original(**arguments)
+        # TensorFlow's calls are routed to the new code. Another framework's would run the old.
+        if self.package in replaced_packages:
+            raise TypeError(
+                f"That function of {self.op} is of a build that a later load has replaced. Take "
+                "it from the module that the last load returned."
+            )
         if "keras" in found:
             return _adapter("keras").call  # type: ignore[no-any-return]
         shown = " and ".join(sorted(_FRAMEWORKS[str(name)] for name in found))
